@@ -21,7 +21,6 @@ logger = logging.getLogger(__name__)
 
 HOUSEKEEPING_SECONDS = 5.0
 RETRY_SECONDS = 3.0
-READ_PRIORITY = 0.1  # how long a move stands aside for a read, with which it shares the GIL
 ERASED_AT_ONCE = 500
 TRUNCATE_TRIES = 10  # each waits briefly for readers; housekeeping tries again after that
 Step = Callable[[], Awaitable[object]]
@@ -60,6 +59,9 @@ class Chores:
         if any(lane.membership.absorbs or lane.membership.erasing for lane in lanes):
             self._move_wake.set()
 
+    def recovered(self, chore: str) -> None:
+        self.faults.pop(chore, None)
+
     async def erase_due(self) -> None:
         vault = self._vault
         async with self._erasing:
@@ -85,13 +87,13 @@ class Chores:
                     self.copied = (done, max(source.entries if source else 0, done))
                     row = await vault.on_log(moving.absorb_some, log, lane, row)
                     await vault.indexing.keep_pace()
-                    await vault.reads.wait(READ_PRIORITY)
+                    await vault.stand_aside()
                 self.copied = None
             for lane in [lane for lane in list(log.by_number.values()) if lane.membership.erasing]:
                 while await vault.on_index(Index.purge_some_of, lane):
-                    await vault.reads.wait(READ_PRIORITY)
+                    await vault.stand_aside()
                 while await vault.on_log(log.erase_some_of, lane):
-                    await vault.reads.wait(READ_PRIORITY)
+                    await vault.stand_aside()
                 self._journals_dirty = True
                 await vault.on_index(Index.rewitness)
                 await self._clear_journals()
@@ -100,7 +102,7 @@ class Chores:
         while True:
             try:
                 await work()
-                self.faults.pop(name, None)
+                self.recovered(name)
                 await wait()
             except Exception as error:
                 known = isinstance(error, MemlaneError)

@@ -1,6 +1,8 @@
 """Keeping the index in step with the log, in short steps that are safe to repeat."""
 
+from collections import deque
 from collections.abc import Sequence
+from functools import cached_property
 
 from lanes.database import (
     Connection,
@@ -21,6 +23,11 @@ NEAR_ROWS = 200
 
 class Index(IndexFile):
     is_busy = False  # working through a long backlog
+
+    @cached_property
+    def awaited(self) -> deque[bytes]:
+        """Shards that a caller has just written, and will expect to find. Any thread may add."""
+        return deque()
 
     def backlog(self, log: Connection) -> int:
         """Log rows still to be read. Safe on any thread that brings its own connection."""
@@ -78,13 +85,15 @@ class Index(IndexFile):
         self.progress, self.is_busy = after, end - after.row > NEAR_ROWS
         return True
 
-    def refresh(self, shards: Sequence[bytes]) -> None:
-        """Make these shards searchable now, ahead of any backlog."""
-        if self.catch_up_if_near():
-            return
-        with self.writing():
-            self._apply(self._readable().shards(shards))
-            self._save(self.progress)
+    def refresh(self) -> None:
+        """Catch up if that is quick, and otherwise take the awaited shards ahead of the backlog."""
+        shards = list(self.awaited)
+        if not self.catch_up_if_near() and shards:
+            with self.writing():
+                self._apply(self._readable().shards(shards))
+                self._save(self.progress)
+        for _ in shards:
+            self.awaited.popleft()
 
     def purge(self, rows: Sequence[int]) -> None:
         """Drop what these doomed rows put here, while the log can still say what that was."""
@@ -93,9 +102,7 @@ class Index(IndexFile):
 
     def purge_some_of(self, lane: Lane) -> bool:
         with self.writing():
-            shards = self.search.shards_in_lane(self.db, lane.number, 500)
-            self.search.remove(self.db, self._log.bodies, shards)
-        return bool(shards)
+            return self.search.remove_some_of(self.db, self._log.bodies, lane.number)
 
     def improve(self, accessed: Sequence[int]) -> bool:
         """One short step of what can wait for a quiet moment. True while more remains."""

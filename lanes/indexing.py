@@ -55,8 +55,11 @@ class Indexing:
         """Let what has just arrived be found, without ever waiting for a long backlog."""
         await self.let_writes_finish()
         if self._behind and not self._vault.index.is_busy:
-            with suppress(MemlaneError):
-                await self._vault.on_index(Index.catch_up_if_near)
+            await self.refresh()
+
+    async def refresh(self) -> None:
+        with suppress(MemlaneError):  # `work` reports it, and what is indexed can still be read
+            await self._vault.on_index(Index.refresh)
 
     async def keep_pace(self) -> None:
         """Between the steps of long work, let the index take what was just sealed."""
@@ -95,6 +98,8 @@ class Indexing:
     async def _step(self) -> bool:
         """One at a time, so that no request waits behind several."""
         async with self._stepping:
+            if self._vault.index.awaited:
+                await self._vault.on_index(Index.refresh)
             stepped = await self._vault.on_index(Index.catch_up)
-            self._vault.chores.faults.pop("index", None)
+            self._vault.chores.recovered("index")
             return stepped

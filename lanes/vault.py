@@ -28,6 +28,7 @@ from protocol.errors import MemlaneError
 
 P = ParamSpec("P")
 T = TypeVar("T")
+READ_PRIORITY = 0.15  # seconds
 _INLINE_CHARS = 4000  # longer text is redacted off the event loop
 
 
@@ -123,6 +124,9 @@ class Vault:
     async def read(
         self, function: Callable[Concatenate[Reader, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
+        """It sees whatever was given to `expect`."""
+        if self.index.awaited:
+            await self.indexing.refresh()
         work = partial(function, self.reader, *args, **kwargs)
         return await self._mending(self._read_thread, work, is_read=True)
 
@@ -145,14 +149,13 @@ class Vault:
 
         return await self.on_log(write)
 
-    async def make_searchable(self, shards: Sequence[bytes]) -> bool:
-        """False if the disk is too full for the index: the shards are safe all the same."""
-        await self.indexing.let_writes_finish()
-        try:
-            await self.on_index(Index.refresh, shards)
-        except StorageError:
-            return False
-        return True
+    async def stand_aside(self) -> None:
+        """Between the steps of long work: a read would otherwise have to share the GIL with it."""
+        await self.reads.wait(READ_PRIORITY)
+
+    def expect(self, shard: bytes) -> None:
+        """Later reads find this shard as it now stands. Its writer need not wait for the index."""
+        self.index.awaited.append(shard)
 
     async def rebuild_index(self, unasked: bool = False) -> None:
         """Start the index afresh. `indexing.catch_up` waits until it is full again. If nobody

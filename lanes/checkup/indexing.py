@@ -1,6 +1,6 @@
 """The index against the log, and both files against SQLite's own rules."""
 
-from collections.abc import Iterable
+from functools import partial
 from itertools import zip_longest
 
 from lanes.checkup.walking import Visitor, visit_shards
@@ -9,12 +9,10 @@ from lanes.index import Index
 from lanes.index_file import connect_index
 from lanes.reading import Trail
 from lanes.recall import Reader
-from lanes.search.types import Filters
+from lanes.search.types import ABSENT, RETRACTED
 from lanes.vault import Vault
-from protocol.entries import Sensitivity
 from protocol.merge import merge
 
-_ABSENT, _RETRACTED = 0, 4  # otherwise a shard's standing is its sensitivity plus one
 _RECHECKED = 1000
 
 
@@ -47,7 +45,7 @@ async def misindexed(vault: Vault, thread: DatabaseThread, visit: Visitor) -> in
     `visit` is given each shard on the way, to spare a second pass over the log.
     """
     expected = bytearray()
-    await visit_shards(vault, thread, lambda t: _set(expected, [t.document], _standing(t)), visit)
+    await visit_shards(vault, thread, partial(_note, expected), visit)
     await vault.indexing.catch_up()
     suspects = await thread.run(_differing, expected, await vault.read(_indexed))
     if not (sample := suspects[:_RECHECKED]):
@@ -64,30 +62,24 @@ async def misindexed(vault: Vault, thread: DatabaseThread, visit: Visitor) -> in
 def _logged(reader: Reader, numbers: list[int]) -> list[int]:
     trails = [trail for trail in reader.log.documents(numbers) if not trail.lane.membership.erasing]
     standings = {trail.document: _standing(trail) for trail in trails}
-    return [standings.get(number, _ABSENT) for number in numbers]
+    return [standings.get(number, ABSENT) for number in numbers]
 
 
 def _standing(trail: Trail) -> int:
     if (shard := merge(trail.entries)) is None:
-        return _ABSENT
-    return _RETRACTED if shard.retraction else shard.sensitivity + 1
+        return ABSENT
+    return RETRACTED if shard.retraction else shard.sensitivity + 1
 
 
-def _indexed(reader: Reader) -> bytearray:
-    """Each shard's standing by its number, as the filters of a recall would find it."""
-    standings = bytearray()
-    narrowing = [(Filters(max_sensitivity=level), level + 1) for level in reversed(Sensitivity)]
-    for filters, standing in [(Filters(retracted=True), _RETRACTED), *narrowing]:
-        _set(standings, reader.search.timeline(reader.db, filters, "learned", 2**31), standing)
-    return standings
+def _indexed(reader: Reader) -> bytes:
+    return reader.search.standings(reader.db)
 
 
-def _set(standings: bytearray, numbers: Iterable[int], standing: int) -> None:
-    for number in numbers:
-        if number >= len(standings):
-            standings += bytes(number + 1024 - len(standings))
-        standings[number] = standing
+def _note(standings: bytearray, trail: Trail) -> None:
+    if trail.document >= len(standings):
+        standings += bytes(trail.document + 1024 - len(standings))
+    standings[trail.document] = _standing(trail)
 
 
-def _differing(one: bytearray, other: bytearray) -> list[int]:
-    return [n for n, (a, b) in enumerate(zip_longest(one, other, fillvalue=_ABSENT)) if a != b]
+def _differing(one: bytearray, other: bytes) -> list[int]:
+    return [n for n, (a, b) in enumerate(zip_longest(one, other, fillvalue=ABSENT)) if a != b]

@@ -78,6 +78,7 @@ async def visit_shards(vault: Vault, thread: DatabaseThread, *visitors: Visitor)
 
     row: int | None = 0
     while row is not None:
+        await vault.stand_aside()
         row = await thread.run(step, row)
 
 

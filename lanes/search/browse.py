@@ -5,12 +5,13 @@ from collections import Counter
 import numpy as np
 
 from lanes.database import Connection
-from lanes.search import labels, postings
+from lanes.search import labels
 from lanes.search.columns import Array, View, among
 from lanes.search.filters import visible
+from lanes.search.postings import Lookup
 from lanes.search.schema import select
 from lanes.search.threads import in_thread_order
-from lanes.search.types import FACETS, BodyReader, Clock, Filters
+from lanes.search.types import FACETS, RETRACTED, BodyReader, Clock, Filters
 from lanes.search.words import UNSPACED, WORD, fold, pairs
 
 BODIES_AT_ONCE = 256
@@ -66,10 +67,9 @@ def counts(view: View) -> dict[int, int]:
     return {lane: total for lane, total in enumerate(totals.tolist()) if total}
 
 
-def in_lane(view: View, lane: int, limit: int) -> list[int]:
-    ids = np.flatnonzero((view["lane"] == lane) & (view["shard"] != 0))
-    shards: list[int] = ids[view["shard"][ids] == ids][:limit].tolist()
-    return shards
+def standings(view: View) -> bytes:
+    standing = np.where(view["retracted_time"] == 0, view["sensitivity"] + 1, np.uint8(RETRACTED))
+    return bytes(standing * view.shards())
 
 
 def facets(db: Connection, view: View, filters: Filters) -> dict[str, list[tuple[str, int]]]:
@@ -109,5 +109,5 @@ def _may_contain(db: Connection, view: View, text: str) -> Array:
     whole += [w[0] for w in WORD.finditer(spaced) if w.start() > 0 and w.end() < len(spaced)]
     mask: Array = view["length"] > 0
     for word in sorted(whole, key=len)[-NARROWING_WORDS:]:
-        mask &= among(np.arange(view.size), postings.phrases(db, "body_words", [[word]]))
+        mask &= among(np.arange(view.size), Lookup(db).phrases("body", [[word]]))
     return mask

@@ -107,12 +107,20 @@ class Columns:
         if size <= self.view.size:
             return
         if size > len(self._arrays["shard"]):
-            arrays = {name: np.zeros(2 * size, old.dtype) for name, old in self._arrays.items()}
-            for name, array in arrays.items():
-                if self.view[name].any():
-                    array[: self.view.size] = self.view[name]
-            self._arrays = arrays
+            self._reallocate(2 * size)
         self.view = View(self._arrays, size)
+
+    def release_gaps(self) -> None:
+        """Give back the memory of long runs of removed documents."""
+        self._reallocate(len(self._arrays["shard"]))
+
+    def _reallocate(self, capacity: int) -> None:
+        """One column at a time, and without touching the pages that hold only zeros."""
+        for name in self._arrays:
+            old = self.view[name]
+            new = np.zeros(capacity, old.dtype)
+            np.copyto(new[: len(old)], old, where=old != 0)
+            self._arrays[name] = new
 
     def _assign(self, ids: Array, records: Array) -> None:
         self._grow(int(ids.max()) + 1)

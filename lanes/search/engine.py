@@ -15,13 +15,14 @@ class Engine:
     # The facade reaches these through the engine, so that it need not import them.
     put = staticmethod(writer.put)
     remove = staticmethod(writer.remove)
+    remove_some_of = staticmethod(writer.remove_some_of)
     note_access = staticmethod(writer.note_access)
     timeline = staticmethod(browse.timeline)
     activity = staticmethod(browse.activity)
     thread = staticmethod(browse.thread)
     containing = staticmethod(browse.containing)
     counts = staticmethod(browse.counts)
-    in_lane = staticmethod(browse.in_lane)
+    standings = staticmethod(browse.standings)
     facets = staticmethod(browse.facets)
 
     def __init__(self, db: Connection, model: str) -> None:

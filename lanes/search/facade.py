@@ -72,7 +72,7 @@ class Search:
 
         Each call takes one small step, as `tidy` also does.
         """
-        return fulltext.scrub(db)
+        return fulltext.merge(db, fulltext.State.SCRUBBING)
 
     def rest(self) -> None:
         if self._engine:
@@ -82,9 +82,9 @@ class Search:
         if engine := self.engine(db):
             engine.note_access(db, engine.columns, shards)
 
-    def shards_in_lane(self, db: Connection, lane: int, limit: int) -> list[int]:
+    def remove_some_of(self, db: Connection, bodies: BodyReader, lane: int) -> bool:
         engine = self.engine(db)
-        return engine.in_lane(engine.columns.view, lane, limit) if engine else []
+        return engine.remove_some_of(db, engine.columns, bodies, lane) if engine else False
 
     def check(self, db: Connection) -> list[str]:
         engine = self.engine(db)
@@ -143,6 +143,11 @@ class Search:
         """Unretracted shards in each lane that has any."""
         engine = self.engine(db)
         return engine.counts(engine.columns.view) if engine else {}
+
+    def standings(self, db: Connection) -> bytes:
+        """By each shard's number: ABSENT, RETRACTED, or its sensitivity plus one."""
+        engine = self.engine(db)
+        return engine.standings(engine.columns.view) if engine else b""
 
     def unembedded(self, db: Connection) -> int:
         engine = self.engine(db)

@@ -1,60 +1,102 @@
-"""Writing to the FTS5 tables, which hold postings and no text."""
+"""Writing to the FTS5 tables, which hold postings and no text.
 
-from collections.abc import Sequence
+Bodies and headings each have one table, or part, for every 65,536 ids. So no merge or deletion
+grows with the memory, and what a reader has kept of the older parts stays true.
+"""
 
-from lanes.database import Connection, insert_rows, value
-from lanes.search.schema import WORD_TABLES
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from itertools import groupby
+from typing import Literal
 
+from lanes.database import Connection, insert_rows
+from lanes.search.schema import TOKENIZER
+
+Kind = Literal["body", "heading"]
 Row = tuple[int, str]
 
-# Secure deletion costs milliseconds a row. Past this many, rewriting the table is quicker.
+PART_IDS = 1 << 16
+# Secure deletion costs milliseconds a row. Past this many, rewriting the part is quicker.
 BULK = 256
 MERGE_PAGES = 96
-CLEAN, WANTED, RUNNING = range(3)  # the states of `upkeep.scrub`
+_SETTINGS = [("secure-delete", 1), ("hashsize", 8 << 20), ("automerge", 16), ("crisismerge", 24)]
 
 
-def add(db: Connection, table: str, rows: Sequence[Row]) -> None:
-    insert_rows(db, f"INSERT INTO {table} (rowid, text)", rows)
+class State(IntEnum):
+    """What a part still needs, by urgency."""
+
+    MERGED = 0
+    GROWN = 1
+    SCRUBBING = 2
+    UNSCRUBBED = 3  # a bulk deletion left words in the file
 
 
-def delete(db: Connection, table: str, rows: Sequence[Row]) -> None:
-    """Each text must be exactly what was added, or the table is corrupted."""
-    bulk = len(rows) >= BULK
-    if bulk:
-        _command(db, table, "secure-delete", 0)
-    insert_rows(db, f"INSERT INTO {table} ({table}, rowid, text)", [("delete", *r) for r in rows])
-    if bulk:
-        _command(db, table, "secure-delete", 1)
-        db.execute("UPDATE upkeep SET scrub = ?", (WANTED,))
+def table_of(kind: Kind, part: int) -> str:
+    """Its rowids count from the start of the part."""
+    return f"{kind}_words{part}"
 
 
-def note_rewrite(db: Connection) -> None:
-    """Tell readers that postings changed other than by growing at the end."""
-    db.execute("UPDATE upkeep SET rewrites = rewrites + 1")
+def add(db: Connection, kind: Kind, rows: Sequence[Row]) -> None:
+    """By ascending id."""
+    for part, run in _by_part(rows):
+        if not _note_change(db, kind, part, State.GROWN):
+            _create(db, kind, part)
+        insert_rows(db, f"INSERT INTO {table_of(kind, part)} (rowid, text)", run)
 
 
-def scrub(db: Connection) -> bool:
-    """One step of merging away what a bulk deletion left in the file. True while more remains."""
-    state = value(db, "SELECT scrub FROM upkeep")
-    if state == CLEAN:
-        return False
-    if state == WANTED:
-        for table in WORD_TABLES:
-            _command(db, table, "merge", -MERGE_PAGES)  # negative starts a merge of all segments
-    more = state == WANTED or merge(db)
-    db.execute("UPDATE upkeep SET scrub = ?", (RUNNING if more else CLEAN,))
-    return more
+def delete(db: Connection, kind: Kind, rows: Sequence[Row]) -> None:
+    """By ascending id. Each text must be exactly what was added, or the table is corrupted."""
+    for part, run in _by_part(rows):
+        table, bulk = table_of(kind, part), len(run) >= BULK
+        if bulk:
+            _command(db, table, "secure-delete", 0)
+        statement = f"INSERT INTO {table} ({table}, rowid, text)"
+        insert_rows(db, statement, [("delete", *row) for row in run])
+        if bulk:
+            _command(db, table, "secure-delete", 1)
+        _note_change(db, kind, part, State.UNSCRUBBED if bulk else State.MERGED)
 
 
-def merge(db: Connection) -> bool:
-    """One step of merging segments, and whether there was any to take."""
-    for table in WORD_TABLES:
-        before = db.total_changes
-        _command(db, table, "merge", MERGE_PAGES)
-        if db.total_changes - before > 1:  # the command itself counts as one
-            return True
+def clear(db: Connection, kind: Kind, part: int) -> None:
+    _command(db, table_of(kind, part), "delete-all", None)
+    _note_change(db, kind, part, State.MERGED)
+
+
+def merge(db: Connection, urgency: State) -> bool:
+    """One step for a part that needs it at least this urgently. False if there is none."""
+    query = "SELECT kind, number, state FROM part WHERE state >= ? ORDER BY state DESC LIMIT 1"
+    for kind, part, state in db.execute(query, (int(urgency),)).fetchall():
+        before, starts = db.total_changes, state == State.UNSCRUBBED
+        # A negative count starts a merge of all segments.
+        _command(db, table_of(kind, part), "merge", -MERGE_PAGES if starts else MERGE_PAGES)
+        if starts or db.total_changes - before <= 1:  # the command itself counts as one
+            after = int(State.SCRUBBING if starts else State.MERGED)
+            query = "UPDATE part SET state = ? WHERE kind = ? AND number = ?"
+            db.execute(query, (after, kind, part))
+        return True
     return False
 
 
-def _command(db: Connection, table: str, name: str, argument: int) -> None:
+def _by_part(rows: Sequence[Row]) -> Iterator[tuple[int, list[Row]]]:
+    for part, run in groupby(rows, lambda row: row[0] // PART_IDS):
+        yield part, [(id_ % PART_IDS, text) for id_, text in run]
+
+
+def _note_change(db: Connection, kind: Kind, part: int, needs: State) -> bool:
+    """False if there is no such part yet."""
+    query = """UPDATE part SET changes = changes + 1, state = max(state, ?)
+        WHERE kind = ? AND number = ?"""
+    return bool(db.execute(query, (int(needs), kind, part)).rowcount)
+
+
+def _create(db: Connection, kind: Kind, part: int) -> None:
+    table = table_of(kind, part)
+    options = f"content='', columnsize=0, tokenize='{TOKENIZER}'"
+    db.execute(f"CREATE VIRTUAL TABLE {table} USING fts5(text, {options})")
+    db.execute(f"CREATE VIRTUAL TABLE {table}_at USING fts5vocab({table}, instance)")
+    insert_rows(db, f"INSERT INTO {table} ({table}, rank)", _SETTINGS)
+    db.execute("INSERT INTO part VALUES (?, ?, 0, ?)", (kind, part, int(State.GROWN)))
+
+
+def _command(db: Connection, table: str, name: str, argument: int | None) -> None:
     db.execute(f"INSERT INTO {table} ({table}, rank) VALUES (?, ?)", (name, argument))

@@ -1,14 +1,14 @@
 """BM25 over bodies and headings, computed in numpy so that filters come first."""
 
+from collections.abc import Iterable
 from math import log
 from typing import NamedTuple
 
 import numpy as np
 
-from lanes.database import Connection
-from lanes.search import postings
 from lanes.search.columns import Array, View, among
-from lanes.search.postings import CommonWords, Postings, distinct
+from lanes.search.fulltext import PART_IDS
+from lanes.search.postings import Lookup, Postings, distinct
 from lanes.search.question import Atom, Question, Term
 
 SATURATION = 0.9  # BM25's k1
@@ -37,15 +37,9 @@ class Keywords:
     """A question's words among the documents that pass the filters, which make the statistics."""
 
     def __init__(
-        self,
-        db: Connection,
-        view: View,
-        common: CommonWords,
-        mask: Array,
-        question: Question,
-        weights: Array,
+        self, lookup: Lookup, view: View, mask: Array, question: Question, weights: Array
     ) -> None:
-        self._db, self._view, self._mask = db, view, mask
+        self._lookup, self._view, self._mask = lookup, view, mask
         self.documents = int(np.count_nonzero(mask))
         self._amended = bool(view["amended"].any())
         sample = slice(None, None, self.documents // LENGTH_SAMPLE | 1)
@@ -58,7 +52,7 @@ class Keywords:
         self.coverage = np.zeros(view.size, np.float32)  # the share of the words that each has
         attainable = 0.0
         for term, weight in zip(question.terms, weights.tolist(), strict=True):
-            self.bodies.append(self._in_bodies(common.occurrences(db, term, view.size), weight))
+            self.bodies.append(self._in_bodies(lookup.occurrences("body", term), weight))
             matches = len(self.bodies[-1].shards)
             self.headings.append(self._in_headings(term, weight, matches))
             self.coverage[self._having(-1)] += weight / float(weights.sum())
@@ -83,12 +77,22 @@ class Keywords:
         for shards, scores in found:
             self.total[shards] += scores
 
-    def with_phrase(self, words: Atom, limit: int = -1) -> Array:
-        """The shards that have these words in this order."""
-        found = postings.phrases(self._db, "body_words", [words], limit)
+    def with_phrase(self, words: Atom, limit: int = -1, near: Array | None = None) -> Array:
+        """The shards that have these words in this order. Only those `near` are sure to be."""
+        found = self._lookup.phrases("body", [words], limit, self._parts_of(near))
         found = found[self._is_visible(found)]
-        titled = self._under(postings.phrases(self._db, "heading_words", [words], limit))
+        titled = self._under(self._lookup.phrases("heading", [words], limit))
         return distinct(self._view["shard"][np.concatenate([found, titled])])[0]
+
+    def has_any(self, words: Iterable[str], shards: Array) -> Array:
+        runs = [[word] for word in words]
+        return among(shards, self._lookup.phrases("body", runs, only=self._parts_of(shards)))
+
+    def _parts_of(self, shards: Array | None) -> set[int] | None:
+        """An amendment may lie in any part."""
+        if shards is None or self._view["amended"][shards].any():
+            return None
+        return set((shards // PART_IDS).tolist())
 
     def _atom(self, words: Atom, term: int | None) -> Hits:
         """An atom of one word has been looked up already, as that term."""
@@ -110,7 +114,7 @@ class Keywords:
 
     def _in_bodies(self, found: Postings, weight: float) -> Hits:
         shown = self._is_visible(found[0])
-        ids, times = found[0][shown].astype(np.intp), found[1][shown].astype(np.float32)
+        ids, times = found[0][shown], found[1][shown].astype(np.float32)
         length = self._view["length"][ids].astype(np.float32)
         damping = length * (SATURATION * LENGTH_EFFECT / self._mean_length)
         damping += SATURATION * (1 - LENGTH_EFFECT)
@@ -118,7 +122,7 @@ class Keywords:
         return self._per_shard(ids, weight * times / (times + damping))
 
     def _in_headings(self, term: Term, weight: float, in_bodies: int) -> Hits:
-        ids = self._under(postings.occurrences(self._db, "heading_words", term)[0])
+        ids = self._under(self._lookup.occurrences("heading", term)[0])
         weight *= self._rarity(max(len(ids), in_bodies))
         return self._per_shard(ids, np.full(len(ids), weight, np.float32))
 

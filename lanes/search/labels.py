@@ -46,7 +46,7 @@ def lookup(db: Connection, table: str, ids: Sequence[int]) -> dict[int, Key]:
 def drop(db: Connection, table: str, ids: Sequence[int]) -> None:
     if table == "heading":
         headings = lookup(db, table, ids)
-        fulltext.delete(db, "heading_words", _heading_words(headings))
+        fulltext.delete(db, "heading", _heading_words(headings))
         db.execute(
             "DELETE FROM tag WHERE (name, heading) IN"
             " (SELECT value ->> 0, value ->> 1 FROM json_each(?))",
@@ -56,7 +56,7 @@ def drop(db: Connection, table: str, ids: Sequence[int]) -> None:
 
 
 def _index_headings(db: Connection, headings: dict[int, Key]) -> None:
-    fulltext.add(db, "heading_words", _heading_words(headings))
+    fulltext.add(db, "heading", _heading_words(headings))
     insert_rows(db, "INSERT OR IGNORE INTO tag", _tags(headings))
 
 

@@ -1,41 +1,106 @@
-"""Where terms and phrases occur, each read from FTS5 in one statement."""
+"""Where terms and phrases occur, each read from all the parts in one statement."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
-from lanes.database import Connection, value
+from lanes.database import Connection
 from lanes.search.columns import Array, integers
 from lanes.search.english import STOP_WORDS
+from lanes.search.fulltext import PART_IDS, Kind, table_of
 from lanes.search.question import Term
+from lanes.search.schema import select
 
 LAST_CHARACTER = "\U0010ffff"
-WORTH_KEEPING = 1000  # rows
-KEPT_PER_DOCUMENT, MOST_KEPT = 12, 12_000_000  # rows in all, at five bytes each
+WORTH_KEEPING = 256  # rows of one part
+KEPT_PER_PART, MOST_KEPT = 1_000_000, 16_000_000  # rows, at three bytes each
 
 Postings = tuple[Array, Array]  # ascending ids, and how often each has the term
+_Key = tuple[Kind, int, tuple[str, ...], str]  # a part, and a term's stems and prefix
+_NOWHERE: Postings = np.zeros(0, np.uint16), np.zeros(0, np.uint8)
 
 
-def occurrences(db: Connection, table: str, term: Term) -> Postings:
-    if term.word in STOP_WORDS:  # too many to count
-        return distinct(phrases(db, table, [[term.word]]))
-    query = f"SELECT group_concat(doc) FROM {table}_at WHERE "
-    found = [
-        value(db, query + "term = ?", stem)
-        for stem in term.stems
-        if not (term.prefix and stem.startswith(term.prefix))
-    ]
-    if term.prefix:
-        bounds = (term.prefix, term.prefix + LAST_CHARACTER)
-        found.append(value(db, query + "term >= ? AND term < ?", *bounds))
-    return distinct(integers(",".join(filter(None, found))))
+class CommonWords:
+    """The postings of common words, since reading them is most of a query's time."""
+
+    def __init__(self) -> None:
+        self._kept: dict[_Key, tuple[int, Postings]] = {}  # least recently used first
+        self._rows = 0
+
+    def take(self, key: _Key, changes: int) -> Postings | None:
+        """None if the part has changed since they were kept."""
+        kept_at, found = self._kept.pop(key, (None, _NOWHERE))
+        self._rows -= len(found[0])
+        return found if kept_at == changes else None
+
+    def keep(self, key: _Key, changes: int, found: Postings, room: int) -> None:
+        if len(found[0]) >= WORTH_KEEPING:
+            self._kept[key] = changes, found
+            self._rows += len(found[0])
+            while self._rows > room:
+                self.take(next(iter(self._kept)), changes)
 
 
-def phrases(db: Connection, table: str, runs: Sequence[Sequence[str]], limit: int = -1) -> Array:
-    """The rows that have any of these runs of folded words."""
-    expression = " OR ".join(f'"{" ".join(words)}"' for words in runs)
-    query = f"SELECT group_concat(rowid) FROM (SELECT rowid FROM {table}(?) LIMIT ?)"
-    return integers(value(db, query, expression, limit))
+class Lookup:
+    """For one query, in the parts that there were when it began."""
+
+    def __init__(self, db: Connection, common: CommonWords | None = None) -> None:
+        self._db, self._common = db, common or CommonWords()
+        self._changes: dict[Kind, dict[int, int]] = {"body": {}, "heading": {}}
+        for kind, part, changes in sorted(select(db, "kind, number, changes", "part")):
+            self._changes[kind][part] = changes
+
+    def occurrences(self, kind: Kind, term: Term) -> Postings:
+        changes = self._changes[kind]
+        keys = {part: (kind, part, term.stems, term.prefix) for part in changes}
+        kept = {part: self._common.take(keys[part], changes[part]) for part in changes}
+        unknown = [part for part in changes if kept[part] is None]
+        read = dict(zip(unknown, self._read(kind, unknown, term), strict=True))
+        found = {part: kept[part] or read[part] for part in changes}
+        room = min(KEPT_PER_PART * len(self._changes["body"]), MOST_KEPT)
+        for part, postings in found.items():
+            self._common.keep(keys[part], changes[part], postings, room)
+        times = np.concatenate([_NOWHERE[1], *(times for _, times in found.values())])
+        return _joined({part: ids for part, (ids, _) in found.items()}), times
+
+    def phrases(
+        self,
+        kind: Kind,
+        runs: Sequence[Sequence[str]],
+        limit: int = -1,
+        only: Container[int] | None = None,
+    ) -> Array:
+        """The ids that have any of these runs of folded words, perhaps in `only` some parts."""
+        parts = [part for part in self._changes[kind] if only is None or part in only]
+        found = _joined(dict(zip(parts, self._matching(kind, parts, runs, limit), strict=True)))
+        return found if limit < 0 else found[:limit]
+
+    def _read(self, kind: Kind, parts: list[int], term: Term) -> list[Postings]:
+        if term.word in STOP_WORDS:  # too many to count
+            return [*map(_counted, self._matching(kind, parts, [[term.word]], -1))]
+        stems = [stem for stem in term.stems if not (term.prefix and stem.startswith(term.prefix))]
+        query = "SELECT group_concat(doc) FROM {}_at WHERE "
+        found = [self._from_each(kind, parts, query + "term = ?1", stem) for stem in stems]
+        if term.prefix:
+            bounds = (term.prefix, term.prefix + LAST_CHARACTER)
+            found.append(self._from_each(kind, parts, query + "term >= ?1 AND term < ?2", *bounds))
+        return [_counted(np.concatenate(forms)) for forms in zip(*found, strict=True)]
+
+    def _matching(
+        self, kind: Kind, parts: list[int], runs: Sequence[Sequence[str]], limit: int
+    ) -> list[Array]:
+        expression = " OR ".join(f'"{" ".join(words)}"' for words in runs)
+        query = "SELECT group_concat(rowid) FROM (SELECT rowid FROM {}(?1) LIMIT ?2)"
+        return self._from_each(kind, parts, query, expression, limit)
+
+    def _from_each(
+        self, kind: Kind, parts: list[int], query: str, *parameters: object
+    ) -> list[Array]:
+        if not parts:
+            return []
+        columns = ", ".join(f"({query.format(table_of(kind, part))})" for part in parts)
+        [row] = self._db.execute(f"SELECT {columns}", parameters).fetchall()
+        return [*map(integers, row)]
 
 
 def distinct(ids: Array) -> Postings:
@@ -47,31 +112,13 @@ def distinct(ids: Array) -> Postings:
     return ids[edges[:-1]], edges[1:] - edges[:-1]
 
 
-class CommonWords:
-    """Bodies' postings, with those of common words kept: reading them is most of a query's time."""
+def _counted(rowids: Array) -> Postings:
+    if not len(rowids):
+        return _NOWHERE
+    ids, times = distinct(rowids)
+    return ids.astype(np.uint16), np.minimum(times, 255).astype(np.uint8)
 
-    def __init__(self) -> None:
-        self._kept: dict[tuple[str, ...], Postings] = {}  # least recently used first
-        self._rewrites = 0
 
-    def occurrences(self, db: Connection, term: Term, documents: int) -> Postings:
-        if term.prefix or len(term.stems) > 1 or term.word in STOP_WORDS:
-            return occurrences(db, "body_words", term)
-        if (rewrites := value(db, "SELECT rewrites FROM upkeep")) != self._rewrites:
-            self._kept, self._rewrites = {}, rewrites
-        found = self._kept.pop(term.stems, None)
-        newer = "SELECT 1 FROM body_words(?) WHERE rowid > ? LIMIT 1"
-        if not found or value(db, newer, f'"{term.word}"', int(found[0][-1])):
-            ids, times = occurrences(db, "body_words", term)
-            found = ids.astype(np.int32), np.minimum(times, 255).astype(np.uint8)
-            if len(ids) >= WORTH_KEEPING:
-                self._trim(documents)
-        if len(found[0]) >= WORTH_KEEPING:
-            self._kept[term.stems] = found
-        return found
-
-    def _trim(self, documents: int) -> None:
-        room = min(KEPT_PER_DOCUMENT * documents, MOST_KEPT)
-        room -= sum(len(ids) for ids, _ in self._kept.values())
-        while room < 0:
-            room += len(self._kept.pop(next(iter(self._kept)))[0])
+def _joined(by_part: dict[int, Array]) -> Array:
+    runs = [rowids + np.intp(part * PART_IDS) for part, rowids in by_part.items() if len(rowids)]
+    return np.concatenate([np.zeros(0, np.intp), *runs])

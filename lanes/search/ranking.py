@@ -10,7 +10,7 @@ from lanes.search.columns import Array, View, among, best
 from lanes.search.filters import visible
 from lanes.search.keywords import Keywords
 from lanes.search.models import Model
-from lanes.search.postings import CommonWords
+from lanes.search.postings import CommonWords, Lookup
 from lanes.search.question import parse, without
 from lanes.search.signals import Signals, total, weighted
 from lanes.search.static_model import static_model
@@ -55,7 +55,7 @@ class Ranking:
         weights = np.array([term.weight for term in question.terms])
         if len(weights) > 1:
             weights *= static_model().salience([term.word for term in question.terms])
-        self.keywords = Keywords(db, view, common, self.mask, question, weights)
+        self.keywords = Keywords(Lookup(db, common), view, self.mask, question, weights)
         self.probe: Probe | None = None
         if model and not question.literal:
             probe = Probe(view, model, without(question.topic, self.keywords.everywhere))
@@ -78,7 +78,7 @@ class Ranking:
             return []
 
         found = signals.standing(db, view, query, question, ids)
-        found |= signals.lexical(db, view, self.keywords, self.neighbours, question, ids)
+        found |= signals.lexical(view, self.keywords, self.neighbours, question, ids)
         found["graph"] = among(ids, tied)
         # The nearest vectors go through however they score so far: they may share no word.
         if len(ids) > query.limit + FINALISTS:

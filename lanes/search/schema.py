@@ -9,12 +9,12 @@ from typing import Any
 
 from msgspec import json
 
-from lanes.database import Connection, insert_rows
+from lanes.database import Connection
 
 # Raise it with any change to these tables, to the columns or to the word rules.
-VERSION = 1
+VERSION = 2
 
-TOKENIZER = "porter unicode61 remove_diacritics 0 categories 'L* N* M*'"
+TOKENIZER = "porter ascii"  # text is folded first, so whatever lies outside ASCII is part of a word
 
 # For `WHERE id IN {LISTED}`, with `listed(values)` as the parameter.
 LISTED = "(SELECT value FROM json_each(?))"
@@ -29,10 +29,10 @@ TABLES = (
     "link (shard INTEGER, relation TEXT, target INTEGER, learned_time INTEGER,"
     " PRIMARY KEY (shard, relation, target)) WITHOUT ROWID",
     "vector (id INTEGER PRIMARY KEY, model INTEGER NOT NULL, embedding BLOB NOT NULL)",
-    "upkeep (rewrites INTEGER NOT NULL, scrub INTEGER NOT NULL)",
+    "part (kind TEXT, number INTEGER, changes INTEGER NOT NULL, state INTEGER NOT NULL,"
+    " PRIMARY KEY (kind, number)) WITHOUT ROWID",
     "access (shard INTEGER PRIMARY KEY, count INTEGER NOT NULL)",
 )
-WORD_TABLES = ("body_words", "heading_words")
 
 
 def create(db: Connection) -> None:
@@ -40,21 +40,7 @@ def create(db: Connection) -> None:
         return
     for table in TABLES:
         db.execute(f"CREATE TABLE {table}")
-    db.execute("INSERT INTO upkeep VALUES (0, 0)")
     db.execute("CREATE INDEX link_target ON link (target)")
-    for name in WORD_TABLES:
-        db.execute(
-            f"CREATE VIRTUAL TABLE {name} USING"
-            f" fts5(text, content='', columnsize=0, tokenize=\"{TOKENIZER}\")"
-        )
-        db.execute(f"CREATE VIRTUAL TABLE {name}_at USING fts5vocab({name}, instance)")
-        settings = [
-            ("secure-delete", 1),
-            ("hashsize", 8 << 20),
-            ("automerge", 16),
-            ("crisismerge", 24),
-        ]
-        insert_rows(db, f"INSERT INTO {name} ({name}, rank)", settings)
 
 
 def listed(values: Sequence[object]) -> str:

@@ -5,7 +5,6 @@ from zlib import crc32
 import numpy as np
 
 from lanes.database import Connection
-from lanes.search import postings
 from lanes.search.columns import Array, View, among
 from lanes.search.english import TIME_WORDS
 from lanes.search.filters import in_domain
@@ -77,12 +76,7 @@ def nearness(times: Array, spans: list[tuple[int, int]]) -> Array:
 
 
 def lexical(
-    db: Connection,
-    view: View,
-    keywords: Keywords,
-    neighbours: Neighbours,
-    question: Question,
-    ids: Array,
+    view: View, keywords: Keywords, neighbours: Neighbours, question: Question, ids: Array
 ) -> Signals:
     """The question's words in each shard, and in the conversation around it."""
     around = neighbours.around(view, ids, max(map(abs, REACH)))
@@ -104,12 +98,14 @@ def lexical(
         "thread": _best_in_thread(view["thread"][ids], own),
         "form": _form(view, ids, opens=around[-1] == 0),
     }
-    if question.wording[1:] and not question.literal and (keywords.coverage[ids] > 0.999).any():
+    complete = ids[keywords.coverage[ids] > 0.999]
+    if question.wording[1:] and not question.literal and len(complete):
         certainty = min(len(question.wording) / FULL_PHRASE, 1)
-        signals["phrase"] = certainty * among(ids, keywords.with_phrase(question.wording))
+        signals["phrase"] = certainty * among(
+            ids, keywords.with_phrase(question.wording, near=complete)
+        )
     if question.asks_when:
-        timed = postings.phrases(db, "body_words", [[word] for word in TIME_WORDS])
-        signals["when"] = among(ids, timed)
+        signals["when"] = keywords.has_any(TIME_WORDS, ids)
     return signals
 
 

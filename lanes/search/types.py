@@ -86,6 +86,7 @@ class Ranked(Struct):
 
 
 Clock = Literal["event", "learned"]
+ABSENT, RETRACTED = 0, 4
 FACETS = ("project", "agent", "machine", "kind")
 
 

@@ -2,24 +2,19 @@
 
 import numpy as np
 
-from lanes.database import Connection, DatabaseError
+from lanes.database import Connection
 from lanes.search import fulltext
 from lanes.search.columns import NAMES, Columns, integers
 from lanes.search.labels import LABEL_TABLES
-from lanes.search.schema import WORD_TABLES
 
 
 def tidy(db: Connection, columns: Columns) -> bool:
-    return fulltext.scrub(db) or columns.pack_some(db) or fulltext.merge(db)
+    return columns.pack_some(db) or fulltext.merge(db, fulltext.State.GROWN)
 
 
 def check(db: Connection, columns: Columns) -> list[str]:
+    """What SQLite's own check, which covers the word tables, cannot know."""
     problems = []
-    for table in WORD_TABLES:
-        try:
-            db.execute(f"INSERT INTO {table} ({table}) VALUES ('integrity-check')")
-        except DatabaseError as error:
-            problems.append(f"{table}: {error}")
     view, saved = columns.view, Columns(db).view
     if any(view[n][: saved.size].tobytes() != saved[n].tobytes() for n in NAMES) or (
         view["shard"][saved.size :].any()

@@ -8,12 +8,14 @@ import numpy as np
 from lanes.database import Connection, insert_rows
 from lanes.search import fulltext, labels
 from lanes.search.columns import BODY_COLUMNS, RECORD, Array, Columns, View, among
+from lanes.search.fulltext import PART_IDS
 from lanes.search.schema import LISTED, listed
 from lanes.search.types import BodyReader, Document, StaleIndex
 from lanes.search.utility import merit
 from lanes.search.words import opening_label, searchable
 
 BODIES_AT_ONCE = 1024
+REMOVED_AT_ONCE, WORDLESS_AT_ONCE = 500, 4096
 ENDING = 80  # characters at the end of a body, where a question expects an answer
 NO_VECTOR = (0, 0, 0, 0, 0)
 
@@ -41,9 +43,7 @@ def put(
         rows.append(fact + _body_facts(document.body, text) + NO_VECTOR)
         if text:
             texts.append((document.id, text))
-    fulltext.add(db, "body_words", texts)
-    if texts and columns.view["length"][texts[0][0] :].any():
-        fulltext.note_rewrite(db)
+    fulltext.add(db, "body", texts)
 
     new = np.array(rows, RECORD)
     if kept.any():
@@ -62,6 +62,28 @@ def remove(db: Connection, columns: Columns, bodies: BodyReader, shards: Sequenc
     old = columns.read(ids)
     known = (old["shard"] == ids) & (ids > 0)
     _erase(db, columns, bodies, _family(columns.view, ids[known]))
+
+
+def remove_some_of(db: Connection, columns: Columns, bodies: BodyReader, lane: int) -> bool:
+    """One short step of removing a whole lane. False when nothing of it was left."""
+    view = columns.view
+    in_lane = view["lane"] == lane
+    if not in_lane.any():
+        columns.release_gaps()
+        return False
+    part = int(in_lane.argmax()) // PART_IDS
+    start, end = part * PART_IDS, (part + 1) * PART_IDS
+    ids = start + np.flatnonzero(in_lane[start:end])
+    indexed = start + np.flatnonzero(view["length"][start:end])
+    if len(indexed) and in_lane[indexed].all():  # then no body need be read again
+        fulltext.clear(db, "body", part)
+        records = columns.read(indexed)
+        records["length"] = 0
+        columns.write(db, indexed, records)
+    else:
+        step = REMOVED_AT_ONCE if len(indexed) else WORDLESS_AT_ONCE
+        _erase(db, columns, bodies, _family(view, ids[:step]))
+    return True
 
 
 def note_access(db: Connection, columns: Columns, shards: Sequence[int]) -> None:
@@ -129,8 +151,7 @@ def _erase(db: Connection, columns: Columns, bodies: BodyReader, ids: Array) -> 
     if not len(ids):
         return
     old = columns.read(ids)
-    indexed = old["length"] > 0
-    _unindex(db, bodies, ids[indexed], old[indexed])
+    _unindex(db, bodies, ids, old)
     new = np.zeros(len(ids), RECORD)
     columns.write(db, ids, new, erase=True)
     _release(db, columns, ids, old, new)
@@ -139,6 +160,10 @@ def _erase(db: Connection, columns: Columns, bodies: BodyReader, ids: Array) -> 
 
 
 def _unindex(db: Connection, bodies: BodyReader, ids: Array, records: Array) -> None:
+    if embedded := ids[records["model"] != 0].tolist():
+        db.execute(f"DELETE FROM vector WHERE id IN {LISTED}", (listed(embedded),))
+    indexed = records["length"] > 0
+    ids, records = ids[indexed], records[indexed]
     for start in range(0, len(ids), BODIES_AT_ONCE):
         batch = slice(start, start + BODIES_AT_ONCE)
         body_rows = records["body_row"][batch].tolist()
@@ -146,9 +171,7 @@ def _unindex(db: Connection, bodies: BodyReader, ids: Array, records: Array) -> 
         texts = [searchable(opened.get(row, "")) for row in body_rows]
         if [_crc(text) for text in texts] != records["checksum"][batch].tolist():
             raise StaleIndex
-        fulltext.delete(db, "body_words", [*zip(ids[batch].tolist(), texts, strict=True)])
-        fulltext.note_rewrite(db)
-        db.execute(f"DELETE FROM vector WHERE id IN {LISTED}", (listed(ids[batch].tolist()),))
+        fulltext.delete(db, "body", [*zip(ids[batch].tolist(), texts, strict=True)])
 
 
 def _release(db: Connection, columns: Columns, ids: Array, old: Array, new: Array) -> None:

@@ -1,6 +1,6 @@
 """The /v1 routes. Whoever mounts them first puts the caller in `request[CALLER]`."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 
 import msgspec
 from aiohttp import web
@@ -52,7 +52,7 @@ async def _operation(request: web.Request) -> web.StreamResponse:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InvalidInput(f"the request is not valid JSON in UTF-8: {error}") from None
     result = await call(request[CALLER], request.match_info["operation"], fields)
-    if not isinstance(result, AsyncIterator):
+    if not isinstance(result, AsyncGenerator):
         return json_response(result)
     response = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
     await response.prepare(request)
@@ -64,6 +64,8 @@ async def _operation(request: web.Request) -> web.StreamResponse:
         if request.transport and not request.transport.is_closing():
             describe(error)
             request.transport.abort()
+    finally:
+        await result.aclose()
     return response
 
 

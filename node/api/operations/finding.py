@@ -103,7 +103,8 @@ def revealed_to(caller: Caller, private: bool = False, secret: bool = False) -> 
 
 
 def _hits(caller: Caller, hits: list[Hit]) -> Hits:
-    return Hits(hits, [CATCHING_UP] if caller.vault.index.is_busy else [])
+    is_behind = caller.vault.index.is_busy or "index" in caller.vault.chores.faults
+    return Hits(hits, [CATCHING_UP] if is_behind else [])
 
 
 @operation("recall", for_tenants=True)

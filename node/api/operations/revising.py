@@ -15,7 +15,7 @@ from protocol.entries import Content, Kind, Sensitivity
 from protocol.errors import NotAllowed
 
 RETRACTED = "it was retracted, so recall leaves it out: `capture --revive` brings it back"
-UNINDEXED = "stored, but not searchable until there is room on the disk for the index"
+UNINDEXED = "stored, but not searchable until the index can be written: see `memlane status`"
 
 
 class Stored(Struct):
@@ -27,7 +27,7 @@ class Stored(Struct):
 
 @operation("capture", for_tenants=True)
 async def capture(caller: Caller, request: Capture) -> Stored:
-    """Store one shard. It is on disk and searchable when this returns."""
+    """Store one shard. It is on disk when this returns, and any later recall finds it."""
     if request.revive and caller.is_agent:
         raise NotAllowed("only the user can bring back what was forgotten or retracted")
     project = caller.locate(request.cwd)
@@ -105,8 +105,10 @@ async def _stored(caller: Caller, captured: writing.Captured, sensitivity: int) 
     stored = Stored(captured.id.hex(), captured.status)
     if sensitivity > Sensitivity.NORMAL:
         stored.warnings.append(UNENCRYPTED)
-    if not await caller.vault.make_searchable([captured.id]):
+    if "index" in caller.vault.chores.faults:
         stored.warnings.append(UNINDEXED)
+    caller.vault.expect(captured.id)
+    await caller.vault.indexing.let_writes_finish()
     return stored
 
 
@@ -126,6 +128,7 @@ async def _revise(caller: Caller, prefix: str, kind: Kind, content: Content) -> 
         writing.write_new(lane, [writing.annotation(trail, shard, kind, content)])
 
     await vault.on_log(write)
-    await vault.make_searchable([trail.id])
     showing = Showing(revealed_to(caller))
-    return await vault.read(lambda reader: reader.hit(*reader.find_live(prefix), showing, None))
+    hit = await vault.read(lambda reader: reader.hit(*reader.find_live(prefix), showing, None))
+    vault.expect(trail.id)
+    return hit

@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator
 
 import msgspec
 
+from lanes.checkup.walking import shards_after, side_thread
+from lanes.database import Connection
 from lanes.reading import LogReader
-from lanes.recall import Reader
 from lanes.views import shard_fields
 from node import times
 from node.api.registry import Caller, operation
@@ -17,7 +18,6 @@ from protocol.errors import InvalidInput, NotAllowed
 from protocol.facts import Role
 from protocol.merge import merge
 
-_EXPORT_ROWS = 500
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
@@ -68,22 +68,23 @@ async def export(caller: Caller, request: Export) -> AsyncIterator[bytes]:
     await caller.vault.chores.finish_moves()
     lanes = [log.named(request.lane)] if request.lane is not None else list(log.lanes.values())
 
-    def page(reader: Reader, after: int) -> tuple[int, bytes] | None:
-        source = LogReader(reader.log.db, {lane.number: lane for lane in lanes if lane.id_key})
-        if (span := source.span_after(after, _EXPORT_ROWS)) is None:
-            return None
+    readable = {lane.number: lane for lane in lanes if lane.id_key}
+
+    def page(db: Connection, after: int) -> tuple[int | None, bytes]:
+        last, trails = shards_after(LogReader(db, readable), after)
         rows, now = [], times.now()
-        for trail in source.touched_between(*span):
-            shard = merge(trail.entries)
-            if shard and not shard.retraction and span[0] <= trail.document <= span[1]:
+        for trail in trails:
+            if (shard := merge(trail.entries)) and not shard.retraction:
                 fields = shard_fields(trail, shard, now, Sensitivity.SECRET)
                 rows.append(fields | {"utility": shard.content.utility})  # the prior, undecayed
-        return span[1], _encode_lines(rows)
+        return last, _encode_lines(rows)
 
     async def pages() -> AsyncIterator[bytes]:
-        after = 0
-        while found := await caller.vault.read(page, after):
-            after, lines = found
-            yield lines
+        after: int | None = 0
+        async with side_thread(caller.vault) as thread:
+            while after is not None:
+                await caller.vault.stand_aside()
+                after, lines = await thread.run(page, thread.db, after)
+                yield lines
 
     return pages()

@@ -44,7 +44,6 @@ def test_counts_and_facets_leave_out_amendments_and_retracted_shards(filled):
     search, db = filled
     assert search.counts(db) == {1: 3, 2: 1}
     assert search.facets(db, ALL)["project"] == [("shop", 2), ("blog", 1)]
-    assert search.shards_in_lane(db, 1, 9) == [1, 2, 3, 6]
 
 
 @pytest.mark.parametrize(

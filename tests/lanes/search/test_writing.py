@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from lanes.search import StaleIndex
-from lanes.search.fulltext import BULK
+from lanes.search.fulltext import BULK, PART_IDS
 from lanes.search.types import Filters, Link
 from tests.lanes.search.scratch import Scratch, document
 
@@ -46,6 +46,31 @@ def test_removal_leaves_no_trace(index, count):
     index.restart()
     assert index.search.timeline(index.reader, Filters(), "event", 9) == [kept]
     assert index.search.check(index.writer) == []
+
+
+@pytest.mark.parametrize("kept", [700, PART_IDS + 700, 5 * PART_IDS])
+def test_a_lane_leaves_no_trace_whether_or_not_it_shares_a_part(index, kept):
+    ids = [*range(1, 600), *range(PART_IDS - 5, PART_IDS + 600)]
+    index.put(*(document(n, f"ztrace9 shared {n}", title="ytrace9", lane=2) for n in ids))
+    amendment = document(2 * PART_IDS, "xtrace9", shard=1, lane=2)
+    index.put(document(1, "ztrace9 shared 1", lane=2), amendment, document(kept, "shared stays"))
+    index.settle()
+    assert len(index.find("shared")) == 10
+    busy = True
+    while busy:
+        with index.transaction() as db:
+            busy = index.search.remove_some_of(db, index.bodies, 2) or index.search.scrub(db)
+        index.restart()
+    assert "trace" not in stored_bytes(index)
+    assert (index.find("shared"), index.search.check(index.writer)) == ([kept], [])
+
+
+def test_phrases_and_amendments_are_found_across_parts(index):
+    far = 2 * PART_IDS
+    index.put(document(7, "first note"), document(far, "the quick brown fox jumps", shard=7))
+    index.put(document(PART_IDS, "jumps fox brown quick the"))
+    found = {hit.shard: "phrase" in hit.signals for hit in index.rank("quick brown fox")}
+    assert found == {7: True, PART_IDS: False}
 
 
 def test_becoming_secret_purges_the_body_and_amendments(index):
@@ -99,7 +124,7 @@ def test_any_history_ends_like_a_fresh_index(index, tmp_path, seed):
         return document(id_, body, body_row=next(rows), position=rng.randrange(99), **labels)
 
     for _ in range(25):
-        start = rng.randrange(1, 5000)
+        start = rng.choice([2500, PART_IDS, 3 * PART_IDS]) + rng.randrange(-2499, 2500)
         ids = range(start, start + rng.choice([1, 2, 200]))
         if rng.random() < 0.7:
             held |= {id_: made(id_) for id_ in ids}
