@@ -9,6 +9,7 @@ from lanes.drafts import Prepared
 from lanes.log import Log
 from lanes.reading import LogReader, Trail
 from lanes.replica import LaneReplica
+from protocol import generations
 from protocol.entries import Content, Kind
 from protocol.errors import NotAllowed
 from protocol.facts import Role
@@ -16,7 +17,7 @@ from protocol.merge import Shard, merge, time_precedence, tombstones
 from protocol.sealing import Plain, shard_id
 
 OPERATION_BYTES = 12
-LAST_GENERATION = 2**32 - 1
+LAST_GENERATION = generations.LAST_GENERATION
 Status = Literal["created", "duplicate", "forgotten"]
 
 
@@ -73,7 +74,7 @@ def capture(lane: LaneReplica, shards: Sequence[Prepared], revive: bool = False)
 
 def annotation(trail: Trail, shard: Shard, kind: Kind, content: Content) -> Plain:
     content.fingerprint = shard.content.fingerprint
-    generation = min(max(shard.generation, _own_forget(trail) + 1), LAST_GENERATION)
+    generation = generations.of_annotation(trail.entries, shard, trail.lane.identity.public)
     return Plain(kind, trail.id, generation, shard.sensitivity, "", (), content)
 
 
@@ -89,7 +90,8 @@ def require_reach(lane: LaneReplica, trail: Trail, verb: str) -> None:
 
 
 def tombstone(trail: Trail, shard: Shard) -> Plain:
-    generation = max(entry.generation for entry in trail.entries)
+    lane = trail.lane
+    generation = generations.of_forget(trail.entries, shard, lane.identity.public, lane.role)
     content = Content(fingerprint=shard.content.fingerprint)
     return Plain(Kind.FORGET, trail.id, generation, 0, "", (), content)
 
@@ -113,11 +115,7 @@ def lanes_with_copies(log: Log, trails: Sequence[Trail]) -> set[str]:
 
 
 def next_generation(trail: Trail) -> int:
-    verbs = [e for e in trail.entries if e.kind in (Kind.FORGET, Kind.RETRACT) and e.role]
-    generation = 1 + max((entry.generation for entry in verbs), default=0)
-    if generation > LAST_GENERATION:
-        raise NotAllowed("this shard cannot be revived: change its text, and capture that")
-    return generation
+    return generations.of_revival(trail.entries, trail.lane.role)
 
 
 def _decide(
@@ -126,7 +124,8 @@ def _decide(
     """The answer, and the generation to write under, if anything is to be written."""
     graves = tombstones(trail.entries)
     if shard and not (revive and shard.retraction):
-        writes = _changes(shard, new) and shard.generation > _own_forget(trail)
+        own_forget = generations.forgotten_by(trail.entries, lane.identity.public)
+        writes = _changes(shard, new) and shard.generation > own_forget
         return "duplicate", shard.generation if writes else None
     if not shard and not graves:
         return "created", 0
@@ -137,14 +136,6 @@ def _decide(
     elif any(grave.role == Role.ADMIN for grave in graves):
         lane.require(Role.ADMIN, "revive what an admin forgot")
     return "created", next_generation(trail)
-
-
-def _own_forget(trail: Trail) -> int:
-    """A writer's tombstone can leave a shard live, and still kills what that writer adds to it."""
-    own = (
-        grave for grave in tombstones(trail.entries) if grave.author == trail.lane.identity.public
-    )
-    return next((grave.generation for grave in own), -1)
 
 
 def _changes(shard: Shard, new: Prepared) -> bool:

@@ -155,11 +155,11 @@ def test_only_an_admin_revives_an_admins_tombstone(both):
     writer.take(owner)
     with pytest.raises(NotAllowed, match="revive what an admin forgot"):
         writer.capture("it", revive=True)
-    forge(writer, Kind.CAPTURE, generation=1)
+    forge(writer, Kind.CAPTURE, generation=65_536)
     owner.take(writer)
     assert (owner.shard("it"), owner.capture("it")) == (None, ["forgotten"])
     assert owner.capture("it", revive=True) == ["created"]
-    assert (owner.shard("it").generation, notes(owner)) == (1, [])
+    assert (owner.shard("it").generation, notes(owner)) == (65_536, [])
 
 
 def test_an_unknown_kind_is_kept_and_has_no_effect(both):

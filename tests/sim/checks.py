@@ -39,6 +39,7 @@ def simulate(seed):
     views = [View(story, node, before[node]) for node in story.nodes]
     for view in views:
         check_forgotten(story, view)
+        check_races(story, view)
         check_own_writes(story, view)
         check_against_oracle(view)
     pairs = current_pairs(story, views)
@@ -189,6 +190,24 @@ def check_forgotten(story, view):
             expect(revived or shard not in view.state, "nothing forgotten is back", deed)
     left = [e for es in view.entries.values() for e in es if e.dead and e.payload is not None]
     expect(view.lane.contested or not left, "what is forgotten is erased", view.node.name)
+
+
+def check_races(story, view):
+    """No text outlives an admin's forget, unless an admin who knew of one revived the shard."""
+    lane = view.lane
+    lied_about = {e[1] for d in story.deeds if d.verb == "lie" for e in d.envelopes[0].entries}
+    for deed in story.deeds:
+        if deed.verb != "forget" or deed.role != oracle.ADMIN or not deed.envelopes:
+            continue
+        shard = deed.envelopes[0].entries[0][1]
+        if view.counts(deed.envelopes[0]) != oracle.ADMIN or lane.contested or shard in lied_about:
+            continue
+        entries = view.entries[shard]
+        admins = [(e.kind, e.place[0]) for e in entries if lane.ever[e.author] == oracle.ADMIN]
+        forgets = {envelope for kind, envelope in admins if kind == oracle.FORGET}
+        revived = any(kind == oracle.CAPTURE and lane.past[e] & forgets for kind, e in admins)
+        left = [e for e in entries if e.kind != oracle.FORGET and e.payload is not None]
+        expect(revived or not left, "a racing revival is erased", view.node.name, deed)
 
 
 def check_secrecy(story):

@@ -30,6 +30,7 @@ class Deed:
     node: Node
     envelopes: list
     known_revokes: set  # the keys that this node knew to be revoked
+    role: Role | None = None  # as its node then saw it
     destroyed: bool = False  # its node was then rolled back
 
 
@@ -46,7 +47,7 @@ class Story:
         sometimes = {self.forget: 5, self.revive: 3, self.rescue: 1, self.revoke: 2.5}
         sometimes |= {self.accept: 1.5, self.garble: 3, self.carry: 2, self.partition: 1}
         sometimes |= {self.crash: 2, self.back_up: 3, self.clone: 1, self.jump_clock: 1}
-        sometimes |= {self.lie: 3, self.strip: 1, self.leave: 0.3}
+        sometimes |= {self.lie: 3, self.strip: 1, self.leave: 0.3, self.think_again: 4}
         self.weights = always | {act: n for act, n in sometimes.items() if rng.random() < 0.7}
 
     def run(self):
@@ -84,7 +85,7 @@ class Story:
         unknown = node.lane.absent(list(self.revokes))
         known = {key for envelope, key in self.revokes.items() if envelope not in unknown}
         written = [envelope for envelope in self.note(node) if envelope.entries]
-        self.deeds.append(Deed(verb, name, text, node, written, known))
+        self.deeds.append(Deed(verb, name, text, node, written, known, node.lane.role))
 
     def live_name(self, node):
         names = self.random.sample(NAMES, 3) if node.lane.id_key else ()
@@ -123,6 +124,14 @@ class Story:
 
     def revive(self, node):
         name = self.random.choice(NAMES)
+        node.capture(name, revive=True)
+        self.record(node, "revive", name)
+
+    def think_again(self, node):
+        """A revival that is likely to race another device's forget."""
+        name = self.live_name(node)
+        node.annotate(name, Kind.RETRACT)
+        self.record(node, "retract", name)
         node.capture(name, revive=True)
         self.record(node, "revive", name)
 

@@ -4,6 +4,7 @@ import pytest
 
 from lanes.lane import Lane
 from lanes.replica import LaneReplica
+from protocol import generations
 from protocol.entries import Kind
 from protocol.merge import Stored
 from tests.sim.checks import Broken, simulate
@@ -52,12 +53,20 @@ def forget_only_the_past(monkeypatch):
     monkeypatch.setattr(Stored, "reaches", reaches_back)
 
 
+def forget_only_the_generations_seen(monkeypatch):
+    def highest(entries, *_):
+        return max(entry.generation for entry in entries)
+
+    monkeypatch.setattr(generations, "of_forget", highest)
+
+
 @pytest.mark.parametrize(
     ("sabotage", "promise"),
     [
         (trust_a_counter, "members hold equal state|honest nodes do not refuse each other"),
         (never_change_the_key, "a removed member opens nothing new"),
         (forget_only_the_past, "nothing forgotten is back|what is forgotten is erased"),
+        (forget_only_the_generations_seen, "a racing revival is erased"),
     ],
 )
 def test_the_checks_notice_a_broken_rule(sabotage, promise, monkeypatch):
