@@ -1,6 +1,8 @@
 """Merging a backup into a running vault. It is safe to interrupt and repeat."""
 
 import asyncio
+from collections.abc import Iterator
+from itertools import groupby, islice
 from pathlib import Path
 
 from msgspec import Struct
@@ -16,6 +18,10 @@ from lanes.replica import LaneReplica
 from lanes.vault import Vault
 from protocol.envelopes import envelope_id
 from protocol.primitives import decode, decoder_for
+
+# Shard ids are random, so each commit rewrites much of the log's index by shard, which grows with
+# the log. More pages than this would cost memory, and keep captures waiting.
+PAGES_PER_COMMIT = 16
 
 _manifest_decoder, _page_decoder = decoder_for(Manifest), decoder_for(Page)
 
@@ -33,34 +39,37 @@ async def restore(vault: Vault, path: Path, passphrase: str) -> tuple[Manifest, 
     with open_backup(path) as file:
         reader = await asyncio.to_thread(SealedReader, file, passphrase)
         manifest: Manifest = decode(_manifest_decoder, reader.read() or b"", "backup")
-        await _check(reader, manifest)
+        await asyncio.to_thread(_check, reader, manifest)
         await vault.chores.finish_moves()
         before = {lane: lane.entries for lane in list(log.lanes.values())}
         await vault.on_log(placing.enter, log, manifest)
-        while page := await _next_page(reader):
+        pages = _joined(_pages(reader))
+        while page := await asyncio.to_thread(next, pages, None):
             await vault.on_log(_merge, log, page)
+            page.envelopes.clear()  # or two batches would be in memory at once
     homes = await placing.settle(vault, manifest)
     await vault.chores.erase_due()
     await vault.indexing.catch_up()
     return manifest, [await vault.on_log(_outcome, lane, before.get(lane, 0)) for lane in homes]
 
 
-async def _check(reader: SealedReader, manifest: Manifest) -> None:
+def _check(reader: SealedReader, manifest: Manifest) -> None:
     """Read to the end and come back, so that a bad file changes nothing."""
     lanes = {membership.lane for membership in manifest.lanes}
-    while page := await _next_page(reader):
-        if page.lane not in lanes:
-            raise Damaged("has a lane without its keys")
+    if any(page.lane not in lanes for page in _pages(reader)):
+        raise Damaged("has a lane without its keys")
     reader.rewind()
     reader.read()
 
 
-async def _next_page(reader: SealedReader) -> Page | None:
-    def read() -> Page | None:
-        message = reader.read()
-        return None if message is None else decode(_page_decoder, message, "backup")
+def _pages(reader: SealedReader) -> Iterator[Page]:
+    return (decode(_page_decoder, message, "backup") for message in iter(reader.read, None))
 
-    return await asyncio.to_thread(read)
+
+def _joined(pages: Iterator[Page]) -> Iterator[Page]:
+    for lane, run in groupby((page for page in pages if page.envelopes), lambda page: page.lane):
+        while batch := [kept for page in islice(run, PAGES_PER_COMMIT) for kept in page.envelopes]:
+            yield Page(lane, batch)
 
 
 def _merge(log: Log, page: Page) -> None:

@@ -5,6 +5,7 @@ import pytest
 from lanes import erasure, membership, moving
 from lanes.backup import restoring, saving
 from lanes.backup.records import Addresses
+from lanes.checkup import walking
 from protocol.errors import InvalidInput, MemlaneError
 from protocol.facts import Role
 from tests.lanes.backup.vaults import admit, bodies, forget, hits, on_disk, send, store
@@ -142,6 +143,26 @@ async def test_writes_go_on_during_a_backup_which_holds_a_prefix_of_them(vault, 
     await restore(fresh, file)
     restored = [hit.body for hit in await hits(fresh)]
     assert len(restored) > 800 and restored[800:] == written[: len(restored) - 800]
+
+
+async def test_pages_are_stored_many_to_a_commit_and_lane_by_lane(vault, file, monkeypatch):
+    old, new = await vault("old"), await vault("new")
+    await old.on_log(old.log.create, "team", "old")
+    for number in range(20):
+        await store(old, f"note {number}")
+    await store(old, "for the team", lane="team")
+    monkeypatch.setattr(walking, "PAGE_ENVELOPES", 1)
+    await save(old, file)
+    commits, merge = [], restoring._merge
+
+    def counted(log, page):
+        commits.append(len(page.envelopes))
+        merge(log, page)
+
+    monkeypatch.setattr(restoring, "_merge", counted)
+    await restore(new, file)
+    assert commits == [16, 5, 2]
+    assert await bodies(new) == await bodies(old)
 
 
 async def test_an_interrupted_restore_is_finished_by_the_next(vault, file, monkeypatch):
