@@ -4,16 +4,18 @@ The file is the format's record. Make it again only when the format is meant to 
 """
 
 import json
+import random
 from pathlib import Path
 
 import msgpack
 
-from protocol import limits
+from lanes import membership
+from protocol import limits, pairing
 from protocol.entries import Kind
 from protocol.envelopes import Envelope, envelope_id
 from protocol.facts import Role
 from protocol.messages import read_message
-from protocol.primitives import Identity, digest
+from protocol.primitives import Identity, digest, encode
 from tests.sim.node import team
 from tests.sim.nonsense import entry_for, signed
 from tests.sim.wire import sync
@@ -75,6 +77,30 @@ def rejected(owner, keeper):
     ]
 
 
+def paired(owner):
+    """The owner admits a reader. Each side's entropy is all that SPAKE2 draws."""
+    code, certificate, lane = "0123456789AB", b"certificate", owner.lane
+    x, y, seed = (random.Random(name).randbytes(n) for name, n in (("x", 64), ("y", 64), ("", 32)))
+    terms = pairing.Terms("owner", owner.key, lane.id, lane.name, Role.READER, 2)
+    invitation = pairing.Invitation(code, terms, pairing.LIFETIME)
+    joiner = pairing.Joiner(code, certificate, lambda _: x)
+    inviter = pairing.Inviter({code[:4]: invitation}.get, certificate, lambda _: y)
+    request = pairing.Request(Identity(seed).public, "reader", None)
+    welcome = membership.admit(lane, request.member, request.device, terms.role)
+    sent = [joiner.knock()]
+    sent.append(inviter.answer(sent[-1], 0.0))
+    sent.append(joiner.confirm(sent[-1]))
+    sent.append(inviter.offer_terms(sent[-1], 0.0))
+    sent += [joiner.request(request.member, request.device), inviter.welcome(welcome)]
+    return {
+        "code": code,
+        "certificate": certificate,
+        "entropy": {"joiner": x, "inviter": y},
+        "messages": sent,
+        "unlocked": [*map(encode, (pairing.Confirm(), terms, request, welcome))],
+    }
+
+
 def vectors():
     owner, keeper, handshake = story()
     hellos = [sent[0] for sent in handshake.sent]
@@ -99,6 +125,7 @@ def vectors():
             "locked": locked,
             "member": keeper.key,
         },
+        "pairing": paired(owner.clone("inviter")),
     }
 
 

@@ -1,6 +1,7 @@
 """The formats of docs/protocol.md, a second time. It imports nothing of memlane."""
 
-from hashlib import blake2b
+import hmac
+from hashlib import blake2b, sha256
 from types import SimpleNamespace
 
 import msgpack
@@ -10,6 +11,9 @@ from nacl.public import Box, PrivateKey, SealedBox
 from nacl.signing import SigningKey, VerifyKey
 
 KIB = 1024
+ORDER = 2**252 + 27742317777372353535851937790883648493
+M = bytes.fromhex("15cfd18e385952982b6a8f8c7854963b58e34388c8e6dae891db756481a02312")
+N = bytes.fromhex("f04f2e7eb734b2a8f8b472eaf9c3c632576ac64aea650b496a8a20ff00e583c3")
 
 
 class Refused(Exception):
@@ -202,3 +206,33 @@ def check_claim(lane, side, certificate, hellos, tag, locked):
     if not is_signed(member, "member", binding + lane, signature):
         raise Refused("signature")
     return member
+
+
+def scalar(data):
+    return (int.from_bytes(data, "big") % ORDER).to_bytes(32, "little")
+
+
+def password_scalar(password):
+    """HKDF-SHA256 with no salt, for 48 bytes."""
+    key = hmac.digest(b"", password, "sha256")
+    first = hmac.digest(key, b"SPAKE2 pw\1", "sha256")
+    return scalar(first + hmac.digest(key, first + b"SPAKE2 pw\2", "sha256")[:16])
+
+
+def pair(code, certificate, x, y, unlocked):
+    """The six messages of a pairing, from each side's entropy and the four that are locked."""
+    times = bindings.crypto_scalarmult_ed25519_noclamp
+    base = bindings.crypto_scalarmult_ed25519_base_noclamp
+    x, y, w = scalar(x), scalar(y), password_scalar(code.encode())
+    a = bindings.crypto_core_ed25519_add(base(x), times(w, M))
+    b = bindings.crypto_core_ed25519_add(base(y), times(w, N))
+    point = times(x, bindings.crypto_core_ed25519_sub(b, times(w, N)))
+    named = (code.encode(), b"ml1 joiner", h("part", certificate))
+    shared = sha256(b"".join(sha256(part).digest() for part in named) + a + b + point).digest()
+    messages = [["knock", 1, code[:4], b"A" + a], ["answer", b"B" + b]]
+    for sender, text in zip([b"joiner", b"inviter"] * 2, unlocked, strict=True):
+        key = h("pairing", sender, shared)
+        nonce = h("nonce", text, key, 24)
+        sealed = bindings.crypto_aead_xchacha20poly1305_ietf_encrypt(text, b"", nonce, key)
+        messages.append(["locked", nonce + sealed])
+    return [*map(msgpack.packb, messages)]

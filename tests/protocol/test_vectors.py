@@ -2,9 +2,11 @@
 
 import json
 
+import msgpack
 import pytest
 
 from lanes.keys import Membership
+from protocol import pairing
 from protocol.envelopes import Envelope
 from protocol.errors import Rejected
 from protocol.messages import Claims, read_message
@@ -19,6 +21,9 @@ unhex = bytes.fromhex
 SEED, LANE = unhex(VECTORS["seed"]), unhex(VECTORS["accepted"][0]["id"])
 CLAIM = {name: unhex(text) for name, text in VECTORS["claim"].items() if name != "hellos"}
 HELLOS = [unhex(hello) for hello in VECTORS["claim"]["hellos"]]
+CODE, CERTIFICATE = VECTORS["pairing"]["code"], unhex(VECTORS["pairing"]["certificate"])
+X, Y = (unhex(VECTORS["pairing"]["entropy"][side]) for side in ("joiner", "inviter"))
+SENT, UNLOCKED = ([*map(unhex, VECTORS["pairing"][name])] for name in ("messages", "unlocked"))
 
 
 def parts(vector):
@@ -103,3 +108,31 @@ def test_a_claim_holds_under_its_own_certificate_alone(node):
     assert by_memlane(b"another") is None
     with pytest.raises(reference.Refused):
         by_reference(b"another")
+
+
+def test_memlane_pairs_as_published():
+    knock, answer, confirm, terms, request, welcome = SENT
+    joiner = pairing.Joiner(CODE, CERTIFICATE, lambda _: X)
+    assert (joiner.knock(), joiner.confirm(answer)) == (knock, confirm)
+    offered, welcomed = joiner.read_terms(terms), joiner.read_welcome(welcome)
+    invitation = pairing.Invitation(CODE, offered, pairing.LIFETIME)
+    inviter = pairing.Inviter({CODE[:4]: invitation}.get, CERTIFICATE, lambda _: Y)
+    assert (inviter.answer(knock, 0.0), inviter.offer_terms(confirm, 0.0)) == (answer, terms)
+    asked = inviter.read_request(request, 0.0)
+    assert joiner.request(asked.member, asked.device) == request
+    assert inviter.welcome(welcomed) == welcome
+    assert [*map(encode, (offered, asked, welcomed))] == UNLOCKED[1:]
+
+
+def test_the_second_implementation_pairs_as_published(lane):
+    assert reference.pair(CODE, CERTIFICATE, X, Y, UNLOCKED) == SENT
+    confirm, terms, request, (tag, keys, admits, members) = map(msgpack.unpackb, UNLOCKED)
+    owner, member = lane.envelopes[0].author, request[1]
+    assert (confirm, tag) == (["confirm"], "welcome")
+    assert terms == ["terms", "owner", owner, LANE, "team", oracle.READER, 2]
+    assert request == ["request", member, "reader", None]
+    assert [key.hex() for key in keys] == VECTORS["keys"]
+    admit = reference.verify(*admits[-1], [])
+    lane.check_storable(admit)
+    assert admit.facts == [("admit", member, oracle.READER, "reader")]
+    assert [member, "reader", oracle.READER] in members
