@@ -52,7 +52,7 @@ class Content(Struct, array_like=True, forbid_unknown_fields=True, gc=False):
     """The sealed part of an entry. Each kind uses some fields and leaves the rest empty."""
 
     operation: Short = b""  # random, and kept by copies, so that an entry counts once
-    time: Time = 0  # the author's clock; shown, never used to decide anything
+    time: Time = 0  # the author's clock; shown, and the event time if no capture states one
     origin: Annotated[str, Meta(max_length=limits.NAME_CHARS)] = ""  # a copy's first author
     fingerprint: Short = b""
     body: str = ""  # capture: the text; amend: the note; retract: the reason; mark: the verdict

@@ -138,7 +138,8 @@ class Session:
 
     def _on_hello(self, hello: Hello, data: bytes) -> None:
         if hello.version != VERSION:
-            raise Rejected("version", f"the peer speaks protocol {hello.version}, not {VERSION}")
+            spoken = f"the peer speaks protocol {hello.version}, not {VERSION}"
+            raise Rejected("version", f"{spoken}: upgrade memlane on both devices")
         self.peer = hello
         if self.side is Side.LISTENER:
             self.dialler_nonce = hello.nonce

@@ -6,7 +6,7 @@ from protocol import pairing
 from protocol.errors import InvalidInput, Rejected
 from protocol.facts import Role
 from protocol.pairing import Invitation, Inviter, Joiner, PairingRefused, Terms, Welcome
-from protocol.primitives import Identity
+from protocol.primitives import VERSION, Identity, encode
 
 CODE, WRONG = "0123456789AB", "0123456789AC"
 MEMBER, LANE, KEY = Identity(bytes(32)).public, bytes([7]) * 32, bytes([9]) * 32
@@ -85,6 +85,14 @@ def test_refusals(options, reason):
 def test_a_refusal_reaches_the_joiner_as_advice():
     with pytest.raises(PairingRefused, match="memlane invite"):
         Joiner(CODE, b"", Pairing().entropy).confirm(Inviter.refusal(PairingRefused("expired")))
+
+
+def test_a_later_joiner_is_told_to_upgrade_and_costs_no_try():
+    scene = Pairing()
+    inviter = Inviter({CODE[:4]: scene.invitation}.get, b"certificate", scene.entropy)
+    with pytest.raises(PairingRefused, match="upgrade memlane"):
+        inviter.answer(encode(pairing.Knock(VERSION + 1, CODE[:4], b"")), 0.0)
+    assert scene.invitation.tries == pairing.TRIES
 
 
 def test_a_key_off_the_curve_is_not_admitted():

@@ -200,7 +200,7 @@ def test_a_message_out_of_turn_ends_the_connection(kind):
 
 def test_a_later_protocol_is_named():
     session = Wire(*team(member=Role.READER)).sessions[1]
-    with pytest.raises(Rejected, match=f"speaks protocol {VERSION + 1}"):
+    with pytest.raises(Rejected, match=f"speaks protocol {VERSION + 1}.*upgrade memlane"):
         session.receive(encode(Hello(VERSION + 1, bytes(32), bytes(32), 0)), 0.0)
 
 
