@@ -24,7 +24,7 @@ def plan(log: Log, terms: Terms) -> Plan:
         return Plan(held.name, previous=held.identity.public)
     if terms.lane_name == PERSONAL and terms.role == Role.ADMIN:
         own = log.named(PERSONAL)
-        if any(lane.name == PERSONAL and lane.membership.absorbs for lane in log.lanes.values()):
+        if is_pairing(log):
             raise NotAllowed("an earlier pairing is not finished: run `memlane sync` first")
         if own.roster.members.keys() - {own.identity.public}:
             raise NotAllowed(
@@ -32,8 +32,18 @@ def plan(log: Log, terms: Terms) -> Plan:
                 f"here instead, and `memlane join` on {terms.inviter}"
             )
         return Plan(PERSONAL, own)
-    name, inviter = terms.lane_name.strip() or "lane", terms.inviter.strip()
-    return Plan(log.free_name(name, f"{name}@{inviter}"[: limits.NAME_CHARS - 4]))
+    name = terms.lane_name.strip() or "lane"
+    return Plan(log.free_name(name, name_at(name, terms.inviter)))
+
+
+def is_pairing(log: Log) -> bool:
+    """Whether a personal lane is still being copied into the one that replaces it."""
+    return any(lane.name == PERSONAL and lane.membership.absorbs for lane in log.lanes.values())
+
+
+def name_at(name: str, device: str) -> str:
+    """For a lane whose own name is taken here. It leaves room for `free_name`'s number."""
+    return f"{name}@{printable(device).strip()}"[: limits.NAME_CHARS - 4].strip()
 
 
 def enter(log: Log, terms: Terms, seed: bytes, welcome: Welcome) -> LaneReplica:

@@ -23,6 +23,8 @@ class Source(Struct):
 
 
 class Membership(Struct):
+    """Backups hold these too, so a change here is a change to both formats."""
+
     lane: bytes
     name: str  # what the lane is called on this device
     seed: bytes
@@ -46,7 +48,7 @@ class KeyFile:
     def __init__(self, path: Path | None) -> None:
         self.path = path
         if path and path.exists():
-            self.keys = read_keys(path.read_bytes(), str(path))
+            self.keys = _read(path)
         else:
             self.save(Keys(FORMAT, os.urandom(32)))
 
@@ -60,20 +62,16 @@ class KeyFile:
 
     def save(self, keys: Keys) -> None:
         if self.path:
-            write_private(self.path, pack_keys(keys))
+            fields = msgspec.to_builtins(keys, builtin_types=[bytes])
+            write_private(self.path, msgpack.packb(fields))
         self.keys = keys
 
 
-def pack_keys(keys: Keys) -> bytes:
-    packed: bytes = msgpack.packb(msgspec.to_builtins(keys, builtin_types=[bytes]))
-    return packed
-
-
-def read_keys(data: bytes, where: str) -> Keys:
+def _read(path: Path) -> Keys:
     try:
-        fields = msgpack.unpackb(data)
+        fields = msgpack.unpackb(path.read_bytes())
         if fields["format"] > FORMAT:
-            raise MemlaneError(f"{where} is from a later memlane: upgrade memlane")
+            raise MemlaneError(f"{path} is from a later memlane: upgrade memlane")
         return msgspec.convert(fields, Keys, builtin_types=[bytes])
     except (ValueError, KeyError, TypeError, msgspec.ValidationError):
-        raise MemlaneError(f"{where} is damaged: put back a copy, or restore a backup") from None
+        raise MemlaneError(f"{path} is damaged: put back a copy, or restore a backup") from None

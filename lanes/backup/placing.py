@@ -5,13 +5,13 @@ from msgspec import structs
 from lanes.backup.records import Manifest
 from lanes.checkup.walking import shards_after
 from lanes.database import value
+from lanes.entering import is_pairing, name_at
 from lanes.keys import Source
 from lanes.log import PERSONAL, Log
 from lanes.reading import LogReader
 from lanes.replica import LaneReplica
 from lanes.vault import Vault
 from lanes.writing import id_in, trails_of
-from protocol import limits
 from protocol.errors import NotAllowed, NotFound
 from protocol.facts import Role
 
@@ -28,16 +28,13 @@ def held(log: Log, lane: bytes) -> LaneReplica:
 def enter(log: Log, manifest: Manifest) -> None:
     """A lane that is already held keeps this device's own name, key and role in it."""
     personal = manifest.lanes[0]
-    pairing = any(lane.name == PERSONAL and lane.membership.absorbs for lane in log.lanes.values())
-    if pairing and personal.lane not in log.lanes:
+    if is_pairing(log) and personal.lane not in log.lanes:
         raise NotAllowed("a pairing is not finished: run `memlane sync`, then restore")
     for saved in manifest.lanes:
         if saved.lane not in log.lanes:
-            beside = _beside(saved.name, manifest)
-            name = (
-                log.free_name(RESTORING) if saved is personal else log.free_name(saved.name, beside)
-            )
-            log.enter(structs.replace(saved, name=name, absorbs=None))
+            beside = name_at(saved.name, manifest.device)
+            names = [RESTORING] if saved is personal else [saved.name, beside]
+            log.enter(structs.replace(saved, name=log.free_name(*names), absorbs=None))
 
 
 async def settle(vault: Vault, manifest: Manifest) -> list[LaneReplica]:
@@ -62,7 +59,7 @@ def _place(log: Log, restored: LaneReplica, manifest: Manifest) -> LaneReplica:
     if own.role == Role.ADMIN and (moved_on or log.is_sole_member(restored)):
         log.update(own, absorbs=Source(restored.id, erase_after=True))
         return own
-    log.update(restored, name=log.free_name(_beside(PERSONAL, manifest)))
+    log.update(restored, name=log.free_name(name_at(PERSONAL, manifest.device)))
     return restored
 
 
@@ -86,8 +83,3 @@ def _has_moved_on(restored: LaneReplica, own: LaneReplica, backed_up: int) -> bo
     copies = trails_of(own, [id_in(own, content.fingerprint) for content in said]).values()
     operations = {e.plain.content.operation for trail in copies for e in trail.entries if e.plain}
     return any(content.operation in operations for content in said)
-
-
-def _beside(name: str, manifest: Manifest) -> str:
-    device = "".join(filter(str.isprintable, manifest.device))
-    return f"{name}@{device}"[: limits.NAME_CHARS - 4].strip()
