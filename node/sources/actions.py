@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from pathlib import PureWindowsPath
 from typing import Any
 
 from msgspec import Struct
@@ -80,6 +81,18 @@ def action_line(action: Action, folder: str) -> str:
         head = text[:LINE_CHARS]
         text = f"{head.rpartition(chr(10))[0] or head.rpartition(' ')[0]} …"
     return f"{verb}: {text}"
+
+
+def line_size(action: Action) -> int:
+    """The most room that its line takes, whether or not the working directory is known."""
+    verb, text = action
+    return len(verb) + min(len(text), LINE_CHARS) + len(":  …\n")
+
+
+def action_name(action: Action) -> str:
+    """The same whether the tool noted the path in full or from the working directory."""
+    verb, text = action
+    return f"{verb}: {text if verb == 'Ran' else PureWindowsPath(text).name}"
 
 
 @lru_cache(maxsize=1024)

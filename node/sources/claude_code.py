@@ -11,7 +11,15 @@ from msgspec import Struct
 from lanes.drafts import Draft
 from node.projects import portable
 from node.sources import markdown
-from node.sources.conversation import ASSISTANT, USER, Block, Content, Context, Conversation
+from node.sources.conversation import (
+    ASSISTANT,
+    USER,
+    Block,
+    Content,
+    Context,
+    Conversation,
+    text_digest,
+)
 from node.sources.decoding import companion, cut, decode_or_none, inside, moment
 from node.sources.following import LINE_BYTES, follow
 from node.sources.places import Home, Place
@@ -97,6 +105,8 @@ def _handle(conversation: Conversation, context: Context, record: Record) -> Non
     role, queued = record.type, record.attachment
     if queued and queued.type == "queued_command" and queued.commandMode in ("prompt", None):
         role, content = USER, queued.prompt
+        if record.timestamp and not record.uuid:  # a fork keeps the time, but not the session
+            record.uuid = f"{record.timestamp}/{text_digest(_opening(content))}"
     elif role in (USER, ASSISTANT) and record.message and record.message.content is not None:
         content = record.message.content
         if role == USER and _is_tool_result(content):  # nine in ten

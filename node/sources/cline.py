@@ -1,5 +1,6 @@
 """Cline: sessions of the CLI, and tasks of the editor extension."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -7,13 +8,23 @@ from msgspec import Struct
 from lanes.drafts import Draft
 from node.sources.actions import Action, Arguments, actions
 from node.sources.conversation import ASSISTANT, USER, Content, Context, Conversation
-from node.sources.decoding import companion, cut, decode_or_none, inside, moment, read_bytes
+from node.sources.decoding import (
+    companion,
+    cut,
+    decode_or_none,
+    inside,
+    moment,
+    read_bytes,
+    text_of,
+)
 from node.sources.editors import VS_CODE
 from node.sources.places import Home, Place
 from node.sources.reading import Reading
 
 _SHOWN = "ui_messages.json"
 _SENT = "api_conversation_history.json"
+_TOOL_CALL = re.compile(r"^<[a-z]+_[a-z_]+>$", re.MULTILINE)
+_SAID_IN_CALL = ("result", "question", "response")
 _SPEAKERS = {
     "task": USER,
     "user_feedback": USER,
@@ -79,7 +90,7 @@ def read(reading: Reading) -> Iterator[Draft]:
         entries = reading.decode(read_bytes(path), list[Shown])
         _task(conversation, entries or [])
     elif path.name == _SENT:
-        _messages(conversation, reading.decode(read_bytes(path), list[Message]) or [])
+        _sent(conversation, reading.decode(read_bytes(path), list[Message]) or [])
     elif session := reading.decode(read_bytes(path), Session):
         conversation.context.thread = session.sessionId or conversation.context.thread
         _messages(conversation, session.messages)
@@ -108,10 +119,27 @@ def _messages(conversation: Conversation, messages: list[Message]) -> None:
             conversation.reading.strange += 1
 
 
+def _sent(conversation: Conversation, messages: list[Message]) -> None:
+    """Divided as the extension showed it: a reply's words, then those in its call of a tool."""
+    for message in messages:
+        blocks = message.content if isinstance(message.content, list) else [message.content or ""]
+        time = moment(message.ts)
+        conversation.reading.strange += message.role not in (USER, ASSISTANT)
+        for block in blocks:
+            text = block if isinstance(block, str) else text_of(block.text)
+            if message.role == USER:
+                conversation.said(USER, _typed(text), None, time)
+            elif message.role == ASSISTANT and not text:
+                conversation.message(ASSISTANT, [block], None, time)
+            elif message.role == ASSISTANT:
+                words, *call = _TOOL_CALL.split(_spoken(text), maxsplit=1)
+                for piece in (words, *(inside(c, name) for c in call for name in _SAID_IN_CALL)):
+                    conversation.said(ASSISTANT, piece, None, time)
+
+
 def _task(conversation: Conversation, entries: list[Shown]) -> None:
     for index, entry in enumerate(entries):
         kind, text, time = entry.say or entry.ask, entry.text or "", moment(entry.ts)
-        record = f"{conversation.context.thread}/{time}/{kind}" if time else None
         conversation.reading.strange += not kind
         if entry.partial and index == len(entries) - 1:
             return
@@ -119,9 +147,10 @@ def _task(conversation: Conversation, entries: list[Shown]) -> None:
         role = USER if index == 0 and kind == "text" else _SPEAKERS.get(kind or "")
         if role:
             words = detail and role == ASSISTANT and (detail.question or detail.response)
-            conversation.said(role, words or text, record, time)
+            # Known by its text, as in what was sent to the model, which has no times.
+            conversation.said(role, words or text.removesuffix("HAS_CHANGES"), None, time)
         else:
-            conversation.did(_actions(kind, text, detail), record, time)
+            conversation.did(_actions(kind, text, detail), None, time)
 
 
 def _actions(kind: str | None, text: str, detail: Detail | None) -> list[Action]:

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from lanes.drafts import Draft
 from lanes.redaction.parts import PART_CHARS
-from node.sources.actions import Action, Input, action_line, actions
+from node.sources.actions import Action, Input, action_line, action_name, actions, line_size
 from node.sources.decoding import cut, text_of
 from node.sources.reading import Reading
 
@@ -51,6 +51,8 @@ class Step(Struct):
     record: str | None
     time: int | None
     position: int
+    first: Action | None = None  # names a step that has neither words nor a record
+    size: int = 0  # no less than the length of its text
     lines: dict[str, None] = field(default_factory=dict)
     draft: Draft | None = None  # once there are words
     words: str = ""
@@ -73,7 +75,10 @@ class Conversation:
         self._source = source or f"{reading.tool}:{reading.path.name}"
 
     def said(self, role: str, text: str, record: str | None, time: int | None) -> None:
-        """Add a message. Without a `record` it is known by its text and how often that came."""
+        """Add a message. Without a `record` it is known by its text and how often that came.
+
+        Give a `record` only if every shape in which the tool keeps this message has the same one.
+        """
         text = without_recall(text).strip()
         if not text:
             return
@@ -86,21 +91,24 @@ class Conversation:
         if role == ASSISTANT and draft:
             step = self.step = self.step or Step(record, time, position)
             step.draft, step.words = draft, text
+            step.size += len(text) + 1
             if step.lines:
                 draft.body = "\n".join((text, "", *step.lines))
 
     def did(self, done: Sequence[Action], record: str | None, time: int | None) -> None:
         if not done or self.reading.locate(self.context.folder, self.context.remote) is None:
             return
-        lines = [action_line(action, self.context.folder) for action in done[: 2 * ACTION_LINES]]
-        grown = self.step and self.step.draft and "\n".join((self.step.draft.body, "", *lines))
-        if grown and len(grown) > PART_CHARS:  # growing would move the cut between its parts
+        done = done[: 2 * ACTION_LINES]
+        size = sum(map(line_size, done))
+        # Growing past one part would move the cut between parts.
+        if self.step and self.step.draft and self.step.size + size > PART_CHARS:
             self.end_turn()
         if not self.step:
-            self.step = Step(record, time, self.position)
+            self.step = Step(record, time, self.position, done[0])
             self.position += 1
         step = self.step
-        step.lines.update(dict.fromkeys(lines))
+        step.size += size
+        step.lines.update((action_line(action, self.context.folder), None) for action in done)
         if step.draft:
             step.draft.body = "\n".join((step.words, "", *step.lines))
         if len(step.lines) >= ACTION_LINES:
@@ -109,11 +117,10 @@ class Conversation:
     def end_turn(self) -> None:
         """Nothing more joins the latest step. Actions with no words become a message."""
         step, self.step = self.step, None
-        if step and not step.draft:
-            text = "\n".join(step.lines)
+        if step and step.first and not step.draft:
             record = step.record and f"{step.record}/did"
-            record = record or self._identify("did", text, step.position)
-            self._add(ASSISTANT, text, record, step.time, step.position)
+            record = record or self._identify("did", action_name(step.first), step.position)
+            self._add(ASSISTANT, "\n".join(step.lines), record, step.time, step.position)
 
     def message(
         self,
@@ -141,8 +148,7 @@ class Conversation:
             self.did(done, record, time)
 
     def _identify(self, role: str, text: str, position: int) -> str:
-        context = self.context
-        digest = hashlib.blake2b(f"{role} {text}".encode(), digest_size=8).hexdigest()
+        context, digest = self.context, text_digest(f"{role}:{text}")
         count, latest = context.occurrences.get(digest[:8], (0, -1))
         count += position != latest  # a line that is read again does not count twice
         context.occurrences[digest[:8]] = count, position
@@ -175,6 +181,11 @@ class Conversation:
         )
         self.drafts.append(draft)
         return draft
+
+
+def text_digest(text: str) -> str:
+    """White space does not count: each shape joins and wraps a message's pieces its own way."""
+    return hashlib.blake2b(b"".join(text.encode().split()), digest_size=8).hexdigest()
 
 
 def without_recall(text: str) -> str:

@@ -44,7 +44,6 @@ class Message(Struct):
 
 
 class Meta(Struct):
-    agentId: str | None = None
     createdAt: float | str | None = None
     createdAtMs: float | None = None
     workspacePath: str | None = None
@@ -96,7 +95,7 @@ def _store(reading: Reading) -> list[Draft]:
             for f in reading.known_folders
         }
         folder = meta.workspacePath or hashes.get(reading.path.parents[1].name, "")
-        context = Context(meta.agentId or session, folder, time=time)
+        context = Context(session, folder, time=time)
         conversation = Conversation(reading, context, f"cursor:{session}")
         for (blob,) in db.execute("SELECT CAST(data AS BLOB) FROM blobs ORDER BY rowid"):
             # The other blobs are the nodes of a tree that refers to these.
@@ -113,7 +112,7 @@ def _transcript(reading: Reading) -> list[Draft]:
         _, *pieces = _SPEAKER.split(read_text(path))
         reading.strange += not pieces
         for role, text in zip(pieces[::2], pieces[1::2], strict=True):
-            _add(conversation, Message(role, content=_TOOL_TEXT.sub("", text)))
+            _add(conversation, Message(role, content=[*_TOOL_TEXT.split(text)]))
     else:
         for message in records(reading, Message):
             if message.role != USER or path.parent.name != "subagents":
@@ -123,15 +122,16 @@ def _transcript(reading: Reading) -> list[Draft]:
 
 def _add(conversation: Conversation, message: Message) -> None:
     content = (message.message or message).content
+    blocks = content if isinstance(content, list) else [content or ""]
     time, context = moment(message.createdAt), conversation.context
     if message.type == "turn_ended":
         conversation.end_turn()
     elif message.role not in (USER, ASSISTANT) or content is None:
         conversation.reading.strange += message.role not in ("system", "tool")
     elif message.role == ASSISTANT:
-        conversation.message(ASSISTANT, content, None, time, _spoken)
+        for block in blocks:  # the editor keeps each as a message
+            conversation.message(ASSISTANT, [block], None, time, cursor_editor.spoken)
     else:
-        blocks = content if isinstance(content, list) else [content]
         text = "\n".join(text_of(b.text) if isinstance(b, Block) else b for b in blocks)
         if folder := re.search(r"^Workspace Path: (.+)$", inside(text, "user_info"), re.MULTILINE):
             context.folder = context.folder or folder[1].strip()
@@ -142,10 +142,6 @@ def _typed(text: str) -> str:
     if "<user_query>" in text:
         return inside(text, "user_query")
     return "" if "<user_info>" in text else cut(text, *_INJECTED)
-
-
-def _spoken(text: str) -> str:
-    return cut(text, "think").replace("[REDACTED]", "").strip()
 
 
 def _tagged_time(text: str) -> int | None:

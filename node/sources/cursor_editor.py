@@ -12,7 +12,7 @@ from lanes.drafts import Draft
 from node.sources.actions import Input, actions
 from node.sources.conversation import ASSISTANT, USER, Context, Conversation
 from node.sources.databases import opened, tables
-from node.sources.decoding import decode_or_none, moment, text_of
+from node.sources.decoding import cut, decode_or_none, moment, text_of
 from node.sources.editors import workspace_folder
 from node.sources.places import Home, Place, database_stamp
 from node.sources.reading import Reading, Seen, advance
@@ -73,6 +73,8 @@ class Composer(Struct):
     workspaceIdentifier: Identifier | None = None
     fullConversationHeadersOnly: list[Bubble] | None = None
     conversation: list[Bubble] | None = None
+    status: Any = None
+    generatingBubbleIds: Any = None
 
 
 class Composers(Struct):
@@ -110,6 +112,10 @@ def holds(home: Home, chat: str) -> bool:
         except (OSError, sqlite3.Error):
             continue
     return False
+
+
+def spoken(reply: str) -> str:
+    return cut(reply, "think").replace("[REDACTED]", "").strip()
 
 
 def read(reading: Reading) -> Iterator[Draft]:
@@ -152,22 +158,26 @@ def _bubbles(reading: Reading, db: sqlite3.Connection, chat: str, of: Composer) 
     listed = [
         rows.pop(b.bubbleId, b) for b in of.fullConversationHeadersOnly or of.conversation or ()
     ]
-    return listed + sorted(rows.values(), key=lambda bubble: _time(bubble) or 0)
+    bubbles = listed + sorted(rows.values(), key=lambda bubble: _time(bubble) or 0)
+    # Half a reply would be another message than the whole of it.
+    is_writing = of.generatingBubbleIds or of.status == "generating"
+    if is_writing and bubbles and _ROLES.get(bubbles[-1].type) == ASSISTANT:
+        bubbles.pop()
+    return bubbles
 
 
 def _drafts(reading: Reading, context: Context, bubbles: list[Bubble]) -> list[Draft]:
     conversation = Conversation(reading, context)
     for bubble in bubbles:
         role, time = _ROLES.get(bubble.type), _time(bubble)
-        # Prompts are known by their text, as they are in the transcripts that repeat them.
-        has_id = bubble.bubbleId and role == ASSISTANT
-        record = f"{context.thread}/{bubble.bubbleId}" if has_id else None
         reading.strange += not role
         if role:
-            conversation.said(role, bubble.text or bubble.rawText or "", record, time)
+            # Known by its text, not by its id: the transcript, which outlives the chat, has none.
+            text = bubble.text or bubble.rawText or ""
+            conversation.said(role, spoken(text) if role == ASSISTANT else text, None, time)
         if tool := bubble.toolFormerData:
             done = actions(tool.name, tool.params) or actions(tool.name, tool.rawArgs)
-            conversation.did(done, record, time)
+            conversation.did(done, None, time)
     return conversation.drafts
 
 

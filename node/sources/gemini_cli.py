@@ -4,15 +4,18 @@ import hashlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import unquote
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from lanes.drafts import Draft
 from node.sources import markdown
-from node.sources.actions import Input, actions
+from node.sources.actions import actions
 from node.sources.conversation import ASSISTANT, USER, Context, Conversation
-from node.sources.decoding import companion, cut, cut_between, moment, read_bytes, read_text
+from node.sources.decoding import companion, moment, read_bytes, read_text
 from node.sources.following import records
+from node.sources.gemini_checkpoints import traced
+from node.sources.gemini_records import ROLES, Chat, Message, Prompt, typed, words
 from node.sources.places import Home, Place
 from node.sources.reading import Reading, Seen, advance
 
@@ -21,65 +24,10 @@ _PATTERNS = (
     "*/chats/*.jsonl",
     "*/chats/*/*.json",
     "*/chats/*/*.jsonl",
+    "*/checkpoint-*.json",  # before the log, which knows no replies and so miscounts positions
     "*/logs.json",
-    "*/checkpoint-*.json",
     "*/memory/*.md",
 )
-_ROLES = {"user": USER, "gemini": ASSISTANT, "model": ASSISTANT}
-_INJECTED = (
-    "<session_context>",
-    "<hook_context>",
-    "<system_note",
-    "<scratchpad>",
-    "<state_snapshot>",
-    "This is the Gemini CLI. We are setting up",
-)
-_AUTOMATIC = ("Please continue.", "System: Please continue.", "?")
-_CANNED_REPLIES = ("Got it. Thanks for the additional context", "Got it. Thanks for the context")
-_COMMAND = re.compile(r"[/?][\w:-]+(?:\s|$)")  # but not a prompt that opens with a path
-_FILES = ("--- Content from referenced files ---", "--- End of content ---")
-
-
-class Call(Struct):
-    name: str | None = None
-    args: Input = None
-
-
-class Part(Struct):
-    text: str | None = None
-    thought: object = None
-
-
-Parts = str | Part | list[Part | str] | None
-
-
-class Message(Struct):
-    id: str | None = None
-    type: str | None = None
-    role: str | None = None
-    timestamp: str | float | None = None
-    content: Parts = None
-    parts: Parts = None
-    displayContent: Parts = None
-    toolCalls: list[Call] | None = None
-
-
-class Chat(Message):
-    """A whole session, or one line of its log."""
-
-    sessionId: str | None = None
-    projectHash: str | None = None
-    startTime: str | None = None
-    kind: str | None = None
-    messages: list[Message] | None = None
-    history: list[Message] | None = None
-    change: "Chat | None" = field(default=None, name="$set")
-
-
-class Prompt(Struct):
-    sessionId: str = ""
-    timestamp: str | None = None
-    message: str = ""
 
 
 class Registry(Struct):
@@ -95,7 +43,7 @@ def read(reading: Reading) -> Iterator[Draft]:
     if path.suffix == ".md":
         yield from markdown.read_notes(reading, _folder(reading, path.parent.parent))
     elif path.name == "logs.json":
-        yield from _prompts(reading)
+        yield from _log(reading)
     elif path.name.startswith("checkpoint-"):
         yield from _checkpoint(reading)
     elif path.suffix == ".jsonl" or not path.with_suffix(".jsonl").exists():
@@ -110,15 +58,14 @@ def _chat(reading: Reading) -> list[Draft]:
     context = Context(header.sessionId or path.stem, folder, time=moment(header.startTime))
     conversation = Conversation(reading, context)
     for message in messages:
-        role, time = _ROLES.get(message.type or ""), moment(message.timestamp)
-        record = f"{context.thread}/{message.id}" if message.id else None
+        role, time = ROLES.get(message.type or ""), moment(message.timestamp)
+        # Words are known by their text, as in the prompt log and checkpoints, which outlive a chat.
         if role == ASSISTANT:
-            conversation.said(role, _words(message), record, time)
+            conversation.said(role, words(message), None, time)
             calls = message.toolCalls or ()
-            conversation.did([a for c in calls for a in actions(c.name, c.args)], record, time)
+            conversation.did([a for c in calls for a in actions(c.name, c.args)], None, time)
         elif role and header.kind != "subagent":
-            # Known by its text, as in logs.json, which outlives the chat.
-            conversation.said(role, _words(message), None, time)
+            conversation.said(role, words(message), None, time)
         elif not role and message.type not in ("info", "error", "warning"):
             reading.strange += 1
     return conversation.drafts
@@ -130,7 +77,7 @@ def _load(reading: Reading) -> tuple[Chat, list[Message]]:
         chat = reading.decode(read_bytes(reading.path), Chat) or Chat()
         reading.strange += chat.messages is None
         return chat, chat.messages or []
-    header, messages = Chat(), dict[str | None, Message]()
+    header, messages, repeats = Chat(), dict[str | None, Message](), set[str | None]()
     for line in records(reading, Chat):
         if line.id:
             messages[line.id] = line
@@ -139,59 +86,47 @@ def _load(reading: Reading) -> tuple[Chat, list[Message]]:
         elif not line.change:
             reading.strange += 1
         if copies := (line.change or line).messages:  # compression gives them new ids and times
-            said = {(message.type, _words(message)) for message in messages.values()}
+            said = {(message.type, words(message)) for message in messages.values()}
             for message in copies:
-                if (message.type, _words(message)) not in said:
+                if (message.type, words(message)) not in said:
                     messages.setdefault(message.id, message)
-    return header, list(messages.values())
+                elif message.id not in messages and words(message):
+                    repeats.add(message.id)
+    return header, [message for key, message in messages.items() if key not in repeats]
 
 
-def _prompts(reading: Reading) -> Iterator[Draft]:
-    """The prompts of sessions that have no chat file."""
+def _log(reading: Reading) -> Iterator[Draft]:
+    log = reading.decode(read_bytes(reading.path), list[Prompt]) or ()
+    return _unrecorded(reading, [(each, USER, typed(each)) for each in log])
+
+
+def _checkpoint(reading: Reading) -> Iterator[Draft]:
+    path = reading.path
+    saved = reading.decode(read_bytes(path), Chat | list[Message])  # type: ignore[arg-type]
+    history = (saved.history if isinstance(saved, Chat) else saved) or []
+    log = companion(path.with_name("logs.json"), list[Prompt]) or []
+    found = traced(history, log, unquote(path.stem.removeprefix("checkpoint-")))
+    if not found and any(map(words, history)):
+        # Under any other name, its messages would repeat the chat's, forgotten ones too.
+        reading.problem("left out: the logs.json beside it does not say which session it is from")
+    return _unrecorded(reading, [(p, ROLES[m.role or ""], words(m)) for p, m in found])
+
+
+def _unrecorded(reading: Reading, said: list[tuple[Prompt, str, str]]) -> Iterator[Draft]:
+    """Of these words, each with its turn's prompt and its role, those with no chat file."""
     project = reading.path.parent
     recorded = {chat.stem[-8:] for chat in project.glob("chats/session-*.json*")}
     folder = _folder(reading, project)
     sessions: dict[str, Conversation] = {}
-    for prompt in reading.decode(read_bytes(reading.path), list[Prompt]) or ():
+    for prompt, role, text in said:
         if (thread := prompt.sessionId)[:8] not in recorded:
             if thread not in sessions:
                 sessions[thread] = Conversation(reading, Context(thread, folder))
-            words = _words(Message(type=USER, content=prompt.message))
-            sessions[thread].said(USER, words, None, moment(prompt.timestamp))
+            time = moment(prompt.timestamp) if role == USER else None
+            sessions[thread].said(role, text, None, time)
     with reading.conversations() as seen:
         for thread, conversation in sessions.items():
             yield from advance(seen.setdefault(thread, Seen()), conversation.drafts)
-
-
-def _checkpoint(reading: Reading) -> Iterator[Draft]:
-    """What a manually saved chat holds that the project's other files do not."""
-    project = reading.path.parent
-    saved = reading.decode(read_bytes(reading.path), Chat | list[Message])  # type: ignore[arg-type]
-    known = {
-        prompt.message.strip() for prompt in companion(project / "logs.json", list[Prompt]) or ()
-    }
-    for path in project.glob("chats/session-*.json*"):
-        if path.is_file():
-            known.update(_words(message) for message in _load(reading.beside(path))[1])
-    folder = _folder(reading, project)
-    conversation = Conversation(reading, Context(reading.path.stem, folder))
-    for message in (saved.history if isinstance(saved, Chat) else saved) or ():
-        role, words = _ROLES.get(message.role or ""), _words(message)
-        if role and words not in known:
-            conversation.said(role, words, None, None)
-    yield from reading.unseen(conversation.drafts)
-
-
-def _words(message: Message) -> str:
-    content = message.displayContent or message.content or message.parts
-    parts = content if isinstance(content, list) else [content or ""]
-    texts = [p if isinstance(p, str) else "" if p.thought else p.text or "" for p in parts]
-    if USER not in (message.type, message.role):
-        text = "".join(texts).strip()
-        return "" if text.startswith(_CANNED_REPLIES) else text
-    text = cut(cut_between("\n".join(texts), *_FILES), "hook_context", "session_context")
-    text = text.partition(_FILES[0])[0].strip()
-    return "" if text.startswith(_INJECTED) or text in _AUTOMATIC or _COMMAND.match(text) else text
 
 
 def _folder(reading: Reading, project: Path, digest: str | None = None) -> str:

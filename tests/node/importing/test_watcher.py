@@ -85,9 +85,10 @@ async def test_rows_that_are_still_in_a_write_ahead_log(machine):
             bubble = {"type": 2, "text": "Ship", "createdAt": "2026-03-05T09:00:00Z"}
             db.execute("INSERT INTO cursorDiskKV VALUES ('bubbleId:c1:n', ?)", [json.dumps(bubble)])
             await stored(machine, "Ship")
-            update = "UPDATE cursorDiskKV SET value = replace(value, 'Ship', 'Shipped.')"
-            db.execute(f"{update} WHERE key = 'bubbleId:c1:n'")
-            await stored(machine, "Shipped.")
+            update = "UPDATE cursorDiskKV SET value = json_set(value, '$.toolFormerData', json(?))"
+            call = {"name": "run_terminal_cmd", "params": {"command": "make ship"}}
+            db.execute(f"{update} WHERE key = 'bubbleId:c1:n'", [json.dumps(call)])
+            await stored(machine, "Ship\n\nRan: make ship")
     assert (len(machine.sink.shards), machine.sink.offered) == (offered + 1, offered + 2)
 
 

@@ -55,8 +55,8 @@ SHAPES = {
         (U, "Pin the version", 1), (A, "Pinned.", 2),
     ]),
     "gemini-logs.json": (".gemini/tmp/shop/logs.json", [(U, "Explain the build", 0)]),
-    "gemini-checkpoint.json": (".gemini/tmp/shop/checkpoint-schema.json", [
-        (U, "Sketch the schema", None), (A, "Three tables will do.", None),
+    "gemini-checkpoint.json": (".gemini/tmp/depot/checkpoint-schema.json", [
+        (U, "Sketch the schema", 0), (A, "Three tables will do.", [0]),
     ]),
     "cursor-editor.sql": (f"{CURSOR}/globalStorage/state.vscdb", [
         (U, "An inline chat", [5]),
@@ -120,16 +120,25 @@ SHAPES = {
     ]),
 }
 # fmt: on
+LOGGED = {"sessionId": "dddddddd-4", "timestamp": "2026-03-04T09:00:00Z"}
+COMPANIONS = {
+    "gemini-checkpoint.json": (
+        ".gemini/tmp/depot/logs.json",
+        [LOGGED | {"message": "Sketch the schema"}],
+    ),
+}
 
 
 def fixture(name):
     return (FIXTURES / name).read_bytes()
 
 
-def install(machine, name, at=None):
+def install(machine, name, at=None, data=None):
     at = at or SHAPES[name][0]
+    if name in COMPANIONS:
+        machine.write(*COMPANIONS[name])
     if not name.endswith(".sql"):
-        return machine.write(at, fixture(name))
+        return machine.write(at, data or fixture(name))
     path = machine.write(at, b"")
     with closing(sqlite3.connect(path)) as db:
         db.executescript(f"PRAGMA synchronous = OFF; {fixture(name).decode()}")

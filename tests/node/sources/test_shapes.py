@@ -41,7 +41,7 @@ async def test_messages_roles_and_times(name, tmp_path):
 async def test_as_windows_saves_it(name, tmp_path):
     machine = Machine(tmp_path)
     data = codecs.BOM_UTF8 + b"\r\n" + fixture(name).replace(b"\n", b"\r\n")
-    report = await take_in(machine, machine.write(SHAPES[name][0], data))
+    report = await take_in(machine, install(machine, name, data=data))
     assert_yields(machine, name)
     assert report.problems == []
 
