@@ -105,8 +105,9 @@ def _handle(conversation: Conversation, context: Context, record: Record) -> Non
     role, queued = record.type, record.attachment
     if queued and queued.type == "queued_command" and queued.commandMode in ("prompt", None):
         role, content = USER, queued.prompt
-        if record.timestamp and not record.uuid:  # a fork keeps the time, but not the session
-            record.uuid = f"{record.timestamp}/{text_digest(_opening(content))}"
+        if not record.uuid and (time := moment(record.timestamp)):
+            # A fork keeps the time, but not the session.
+            record.uuid = f"{time}/{text_digest(_opening(content))}"
     elif role in (USER, ASSISTANT) and record.message and record.message.content is not None:
         content = record.message.content
         if role == USER and _is_tool_result(content):  # nine in ten

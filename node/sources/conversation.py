@@ -1,6 +1,7 @@
 """Turns what was said and done in one thread into drafts."""
 
 import hashlib
+import unicodedata
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct, field
@@ -184,8 +185,9 @@ class Conversation:
 
 
 def text_digest(text: str) -> str:
-    """White space does not count: each shape joins and wraps a message's pieces its own way."""
-    return hashlib.blake2b(b"".join(text.encode().split()), digest_size=8).hexdigest()
+    """Frozen. White space does not count: each shape joins a message's pieces its own way."""
+    bare = "".join(unicodedata.normalize("NFC", text).split())
+    return hashlib.blake2b(bare.encode(), digest_size=8).hexdigest()
 
 
 def without_recall(text: str) -> str:

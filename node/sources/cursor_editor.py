@@ -153,8 +153,7 @@ def _bubbles(reading: Reading, db: sqlite3.Connection, chat: str, of: Composer) 
     rows: dict[str | None, Bubble] = {}
     for key, value in db.execute(f"SELECT key, value {_BUBBLES} ORDER BY rowid", (chat,)):
         if value and (bubble := reading.decode(value, Bubble)):
-            bubble.bubbleId = key.rpartition(":")[2]
-            rows[bubble.bubbleId] = bubble
+            rows[key.rpartition(":")[2]] = bubble
     listed = [
         rows.pop(b.bubbleId, b) for b in of.fullConversationHeadersOnly or of.conversation or ()
     ]

@@ -157,6 +157,14 @@ def test_what_was_forgotten_stays_so_when_another_shape_is_read(device, first, s
     assert laptop.bodies("zebra") == []
 
 
+async def test_spacing_and_normal_form_do_not_make_another_message(tmp_path):
+    machine = Machine(tmp_path)
+    for words in ("The caf\u00e9 is open", "The  cafe\u0301\u00a0is open"):
+        machine.write(f"{TRANSCRIPT}.txt", f"user:\n{words}\n")
+        report = await machine.scan()
+    assert (report.created, report.duplicate) == (0, 1)
+
+
 async def test_a_cursor_reply_waits_until_it_is_whole(tmp_path):
     machine = Machine(tmp_path)
     for words, generating in (("The ze", ["b"]), (LAST, [])):
