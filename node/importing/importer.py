@@ -5,12 +5,12 @@ import time
 from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import aclosing
 
-from lanes.drafts import UNENCRYPTED
 from node.importing import scanner
 from node.importing.bookmarks import Bookmarks
+from node.importing.counting import count_preview, count_problems, count_stored
 from node.importing.jobs import Batch, Job, Task
 from node.importing.rules import Rules
-from node.importing.types import PROBLEMS, ImportSettings, Progress, Report, Sink, ToolSummary
+from node.importing.types import ImportSettings, Progress, Report, Sink, ToolSummary
 from node.importing.worker import Worker
 from node.sources import TOOLS
 from node.sources.places import Home
@@ -115,7 +115,7 @@ class Importer:
             async for batch in batches:
                 marks.update(batch.marks)
                 if dry_run:
-                    _preview(batch, report, fingerprints)
+                    count_preview(batch, report, fingerprints)
                     continue
                 await self._store(batch, report)
                 saved.update(batch.marks, batch.projects)
@@ -141,18 +141,10 @@ class Importer:
         return report
 
     async def _store(self, batch: Batch, report: Report) -> None:
-        _count_problems(batch, report)
+        count_problems(batch, report)
         for lane, shards in batch.shards.items():
-            outcomes = await self._sink.store(shards, lane) if shards else ()
-            report.duplicate += outcomes.count("duplicate")
-            report.forgotten += outcomes.count("forgotten")
-            for shard, outcome in zip(shards, outcomes, strict=True):
-                if outcome == "created":
-                    report.created += 1
-                    if shard.sensitivity and UNENCRYPTED not in report.warnings:
-                        report.warnings.append(UNENCRYPTED)
-                    report.redactions += shard.redactions
-                    report.tool(shard.content.agent or "jsonl").imported += 1
+            if shards:
+                count_stored(shards, await self._sink.store(shards, lane), report)
 
     async def _batches(
         self, tasks: list[Task], lane: str, label: str, saved: Bookmarks
@@ -186,19 +178,3 @@ def _in_this_process(job: Job) -> Iterator[Batch]:
     from node.importing.batches import batches
 
     yield from batches(job)
-
-
-def _count_problems(batch: Batch, report: Report) -> None:
-    report.skipped += batch.skipped
-    report.excluded += batch.excluded
-    report.problems += batch.problems[: PROBLEMS - len(report.problems)]
-
-
-def _preview(batch: Batch, report: Report, fingerprints: set[bytes]) -> None:
-    _count_problems(batch, report)
-    for shards in batch.shards.values():
-        for shard in shards:
-            if shard.content.fingerprint not in fingerprints:
-                fingerprints.add(shard.content.fingerprint)
-                report.tool(shard.content.agent).would_import += 1
-                report.redactions += shard.redactions

@@ -1,0 +1,36 @@
+"""Adds what became of each batch to the report of a scan or an import."""
+
+from collections.abc import Sequence
+
+from lanes.drafts import UNENCRYPTED, Prepared
+from node.importing.jobs import Batch
+from node.importing.types import PROBLEMS, Outcome, Report
+
+
+def count_problems(batch: Batch, report: Report) -> None:
+    report.skipped += batch.skipped
+    report.excluded += batch.excluded
+    report.problems += batch.problems[: PROBLEMS - len(report.problems)]
+
+
+def count_stored(shards: Sequence[Prepared], outcomes: Sequence[Outcome], report: Report) -> None:
+    report.duplicate += outcomes.count("duplicate")
+    report.forgotten += outcomes.count("forgotten")
+    for shard, outcome in zip(shards, outcomes, strict=True):
+        if outcome == "created":
+            report.created += 1
+            if shard.sensitivity and UNENCRYPTED not in report.warnings:
+                report.warnings.append(UNENCRYPTED)
+            report.redactions += shard.redactions
+            report.tool(shard.content.agent or "jsonl").imported += 1
+
+
+def count_preview(batch: Batch, report: Report, fingerprints: set[bytes]) -> None:
+    """For a dry run. `fingerprints` are those counted so far, and gain this batch's."""
+    count_problems(batch, report)
+    for shards in batch.shards.values():
+        for shard in shards:
+            if shard.content.fingerprint not in fingerprints:
+                fingerprints.add(shard.content.fingerprint)
+                report.tool(shard.content.agent).would_import += 1
+                report.redactions += shard.redactions
