@@ -13,6 +13,7 @@ from lanes.replica import LaneReplica
 from lanes.writing import Captured, Status, id_in, trails_of
 from protocol.entries import Kind
 from protocol.facts import Role
+from protocol.generations import ERA
 from protocol.merge import Shard, Stored, in_effect, merge, tombstones
 from protocol.sealing import Plain
 
@@ -26,6 +27,7 @@ def copy(trails: Sequence[Trail], target: LaneReplica, links: bool = True) -> li
     for trail in trails:
         shard = merge(trail.entries)
         if entries := [e for e in carried(trail, shard) if e.kind not in left_out]:
+            entries = entries if links else [*map(_in_first_era, entries)]
             fingerprint = entries[0].opened.content.fingerprint
             sources.append((id_in(target, fingerprint), trail, shard, entries))
     known = trails_of(target, [identifier for identifier, *_ in sources])
@@ -71,6 +73,13 @@ def restated(trail: Trail, shard: Shard | None, entry: Stored, identifier: bytes
         content.body, content.length = shard.content.body, shard.content.length
     sensitivity = shard.sensitivity if shard and entry.kind == Kind.CAPTURE else plain.sensitivity
     return structs.replace(plain, shard=identifier, sensitivity=sensitivity, content=content)
+
+
+def _in_first_era(entry: Stored) -> Stored:
+    """A revival in its own lane must not lift a shared shard over a tombstone in the other."""
+    generation = entry.generation % ERA
+    plain = structs.replace(entry.opened, generation=generation)
+    return structs.replace(entry, generation=generation, plain=plain)
 
 
 def _not_yet_in(present: Trail, entries: Sequence[Stored]) -> tuple[Status, list[Stored]]:

@@ -17,7 +17,6 @@ from protocol.merge import Shard, merge, time_precedence, tombstones
 from protocol.sealing import Plain, shard_id
 
 OPERATION_BYTES = 12
-LAST_GENERATION = generations.LAST_GENERATION
 Status = Literal["created", "duplicate", "forgotten"]
 
 

@@ -14,6 +14,7 @@ from lanes.redaction import Redactor
 from lanes.vault import Vault
 from protocol.entries import Kind
 from protocol.facts import Role
+from protocol.generations import LAST_GENERATION
 from protocol.merge import Shard, in_effect, merge
 from protocol.sealing import Plain
 
@@ -86,7 +87,7 @@ def _redacted(plain: Plain, redactor: Redactor) -> Plain | None:
 def _may_replace(trail: Trail) -> bool:
     """A writer's tombstone reaches its own entries alone, and a contested lane erases nothing."""
     lane = trail.lane
-    has_room = 2 * max(entry.generation for entry in trail.entries) < writing.LAST_GENERATION
+    has_room = 2 * max(entry.generation for entry in trail.entries) < LAST_GENERATION
     all_own = all(entry.author == lane.identity.public for entry in in_effect(trail.entries))
     may_write = lane.role == Role.ADMIN or (lane.role == Role.WRITER and all_own)
     return may_write and has_room and not lane.roster.contested

@@ -2,6 +2,7 @@ from lanes import erasure, moving, writing
 from lanes.database import truncate_journal
 from protocol.entries import Content, Kind
 from protocol.facts import Role
+from protocol.generations import LAST_GENERATION
 from protocol.sealing import Plain
 from tests.sim.node import DAY, Node, fingerprint, team
 from tests.sim.wire import sync
@@ -126,7 +127,7 @@ def test_a_rescue_restores_what_the_brake_caught_on_every_device():
 
 
 def test_a_rescue_survives_more_tombstones_and_the_last_generation():
-    for generation in (0, 5, writing.LAST_GENERATION):
+    for generation in (0, 5, LAST_GENERATION):
         owner, thief = mass_forget()
         owner.take(thief)
         owner.erase()

@@ -4,7 +4,7 @@ from itertools import permutations
 
 import pytest
 
-from lanes import writing
+from lanes import copying, writing
 from protocol.entries import Content, Kind
 from protocol.errors import NotAllowed
 from protocol.facts import Role
@@ -92,3 +92,22 @@ def test_only_an_admin_revives_past_the_end_of_an_era():
         writer.capture("leak", revive=True)
     owner.take(writer)
     assert owner.capture("leak", revive=True) == ["created"]
+
+
+@pytest.mark.parametrize(("role", "has_heard"), [(Role.WRITER, False), (Role.ADMIN, True)])
+def test_a_revival_in_another_lane_is_not_shared_past_a_forget(role, has_heard):
+    owner, sharer = team(sharer=role)
+    owner.capture("leak")
+    sharer.take(owner)
+    owner.forget("leak")
+    if has_heard:
+        sharer.take(owner)
+    shared = sharer.lane
+    sharer.lane_id = sharer.log.create("own", "sharer").id
+    sharer.capture("leak")
+    sharer.forget("leak")
+    sharer.capture("leak", revive=True)
+    copying.copy([sharer.trail("leak")], shared, links=False)
+    sharer.lane_id = shared.id
+    owner.take(sharer)
+    assert (texts(owner), owner.titles()) == (0, [])
