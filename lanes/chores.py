@@ -87,13 +87,12 @@ class Chores:
                     self.copied = (done, max(source.entries if source else 0, done))
                     row = await vault.on_log(moving.absorb_some, log, lane, row)
                     await vault.indexing.keep_pace()
-                    await vault.stand_aside()
                 self.copied = None
             for lane in [lane for lane in list(log.by_number.values()) if lane.membership.erasing]:
                 while await vault.on_index(Index.purge_some_of, lane):
-                    await vault.stand_aside()
+                    await vault.indexing.keep_pace()
                 while await vault.on_log(log.erase_some_of, lane):
-                    await vault.stand_aside()
+                    await vault.indexing.keep_pace()
                 self._journals_dirty = True
                 await vault.on_index(Index.rewitness)
                 await self._clear_journals()

@@ -17,6 +17,7 @@ QUIET = 0.05  # without a request, after which embedding may take the index's th
 LONGEST_DEFERRAL = 0.5  # under constant requests it still takes a step this often
 SETTLED = 2.0
 WRITE_PRIORITY = 0.004  # how long a request waits for an arrival, or for a push to peers
+READ_PRIORITY = 0.2  # how long other work waits for a read, with which it would share the GIL
 OPENING_ROWS = 20_000  # a backlog this short is worth waiting for, to give whole answers
 PACE_ENTRIES = 2000
 
@@ -25,7 +26,7 @@ class Indexing:
     def __init__(self, vault: "Vault") -> None:
         self._vault = vault
         self.accessed: list[int] = []  # documents that were read, and are not counted yet
-        self.active_at = self._asked_at = 0.0
+        self.active_at = self._asked_at = self._long_work_at = 0.0
         self.is_working = self._behind = True
         self._wake, self._stepping = asyncio.Event(), asyncio.Lock()
 
@@ -62,7 +63,9 @@ class Indexing:
             await self._vault.on_index(Index.refresh)
 
     async def keep_pace(self) -> None:
-        """Between the steps of long work, let the index take what was just sealed."""
+        """Between the steps of long work: let reads pass, and index what was just sealed."""
+        self._long_work_at = time.monotonic()
+        await self._vault.reads.wait(READ_PRIORITY)
         lanes = list(self._vault.log.lanes.values())
         while any(len(lane.just_sealed) > PACE_ENTRIES for lane in lanes):
             if not await self._step():
@@ -82,9 +85,11 @@ class Indexing:
                     stepped_at = time.monotonic()
                 self._behind = self._wake.is_set()
             now = time.monotonic()
-            if now - self.active_at < QUIET and now - stepped_at < LONGEST_DEFERRAL:
+            is_quiet = now > max(self.active_at + QUIET, self._long_work_at + LONGEST_DEFERRAL)
+            if not is_quiet and now - stepped_at < LONGEST_DEFERRAL:
                 await is_set_within(self._wake, QUIET)
                 continue
+            await self._vault.reads.wait(READ_PRIORITY)
             accessed, self.accessed = self.accessed, []
             self.is_working = await self._vault.on_index(Index.improve, accessed)
             stepped_at = time.monotonic()
@@ -98,6 +103,7 @@ class Indexing:
     async def _step(self) -> bool:
         """One at a time, so that no request waits behind several."""
         async with self._stepping:
+            await self._vault.reads.wait(READ_PRIORITY)
             if self._vault.index.awaited:
                 await self._vault.on_index(Index.refresh)
             stepped = await self._vault.on_index(Index.catch_up)

@@ -28,7 +28,6 @@ from protocol.errors import MemlaneError
 
 P = ParamSpec("P")
 T = TypeVar("T")
-READ_PRIORITY = 0.15  # seconds
 _INLINE_CHARS = 4000  # longer text is redacted off the event loop
 
 
@@ -148,10 +147,6 @@ class Vault:
             return outcomes
 
         return await self.on_log(write)
-
-    async def stand_aside(self) -> None:
-        """Between the steps of long work: a read would otherwise have to share the GIL with it."""
-        await self.reads.wait(READ_PRIORITY)
 
     def expect(self, shard: bytes) -> None:
         """Later reads find this shard as it now stands. Its writer need not wait for the index."""

@@ -92,7 +92,7 @@ def containing(
     headings = labels.lookup(db, "heading", [id_ for (id_,) in select(db, "id", "heading")])
     named = [id_ for id_, key in headings.items() if any(phrase in s.casefold() for s in key)]
     found = mask & among(view["heading"], np.array(named, np.int64))
-    suspects = np.flatnonzero(mask & ~found & _may_contain(db, view, text))
+    suspects = np.flatnonzero(mask & ~found & _may_contain(Lookup(db, mask), view, text))
     for start in range(0, len(suspects), BODIES_AT_ONCE):
         ids = suspects[start : start + BODIES_AT_ONCE]
         rows = view["body_row"][ids].tolist()
@@ -101,7 +101,7 @@ def containing(
     return sorted(set(view["shard"][found].tolist()) - {0})
 
 
-def _may_contain(db: Connection, view: View, text: str) -> Array:
+def _may_contain(lookup: Lookup, view: View, text: str) -> Array:
     """Narrow by the words that are sure to be whole: the first and last may be cut short."""
     folded = fold(text)
     whole = [pair for run in UNSPACED.findall(folded) for pair in pairs(run)]
@@ -109,5 +109,5 @@ def _may_contain(db: Connection, view: View, text: str) -> Array:
     whole += [w[0] for w in WORD.finditer(spaced) if w.start() > 0 and w.end() < len(spaced)]
     mask: Array = view["length"] > 0
     for word in sorted(whole, key=len)[-NARROWING_WORDS:]:
-        mask &= among(np.arange(view.size), Lookup(db).phrases("body", [[word]]))
+        mask &= among(np.arange(view.size), lookup.phrases("body", [[word]]))
     return mask

@@ -13,7 +13,7 @@ from lanes.search.schema import select
 
 LAST_CHARACTER = "\U0010ffff"
 WORTH_KEEPING = 256  # rows of one part
-KEPT_PER_PART, MOST_KEPT = 1_000_000, 16_000_000  # rows, at three bytes each
+KEPT_PER_PART, MOST_KEPT = 700_000, 16_000_000  # rows, at three bytes each
 
 Postings = tuple[Array, Array]  # ascending ids, and how often each has the term
 _Key = tuple[Kind, int, tuple[str, ...], str]  # a part, and a term's stems and prefix
@@ -42,13 +42,16 @@ class CommonWords:
 
 
 class Lookup:
-    """For one query, in the parts that there were when it began."""
+    """For one query. It passes over the parts in which the mask shows no body."""
 
-    def __init__(self, db: Connection, common: CommonWords | None = None) -> None:
+    def __init__(self, db: Connection, mask: Array, common: CommonWords | None = None) -> None:
         self._db, self._common = db, common or CommonWords()
         self._changes: dict[Kind, dict[int, int]] = {"body": {}, "heading": {}}
-        for kind, part, changes in sorted(select(db, "kind, number, changes", "part")):
-            self._changes[kind][part] = changes
+        parts = sorted(select(db, "kind, number, changes", "part"))
+        self._room = min(KEPT_PER_PART * len(parts), MOST_KEPT)
+        for kind, part, changes in parts:
+            if kind == "heading" or mask[part * PART_IDS : (part + 1) * PART_IDS].any():
+                self._changes[kind][part] = changes
 
     def occurrences(self, kind: Kind, term: Term) -> Postings:
         changes = self._changes[kind]
@@ -57,9 +60,8 @@ class Lookup:
         unknown = [part for part in changes if kept[part] is None]
         read = dict(zip(unknown, self._read(kind, unknown, term), strict=True))
         found = {part: kept[part] or read[part] for part in changes}
-        room = min(KEPT_PER_PART * len(self._changes["body"]), MOST_KEPT)
         for part, postings in found.items():
-            self._common.keep(keys[part], changes[part], postings, room)
+            self._common.keep(keys[part], changes[part], postings, self._room)
         times = np.concatenate([_NOWHERE[1], *(times for _, times in found.values())])
         return _joined({part: ids for part, (ids, _) in found.items()}), times
 

@@ -55,7 +55,7 @@ class Ranking:
         weights = np.array([term.weight for term in question.terms])
         if len(weights) > 1:
             weights *= static_model().salience([term.word for term in question.terms])
-        self.keywords = Keywords(Lookup(db, common), view, self.mask, question, weights)
+        self.keywords = Keywords(Lookup(db, self.mask, common), view, self.mask, question, weights)
         self.probe: Probe | None = None
         if model and not question.literal:
             probe = Probe(view, model, without(question.topic, self.keywords.everywhere))
