@@ -32,7 +32,7 @@ def beside_memory_servers(given):
 
 
 def at_size(shards, singly):
-    return lambda given: scale.measure(given.folder, shards, given.seed, singly, not singly)
+    return lambda given: scale.measure(given.folder, shards, given.seed, singly)
 
 
 PARTS = {"sync": beside_syncthing, "peers": beside_memory_servers} | {

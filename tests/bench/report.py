@@ -5,7 +5,7 @@ from math import log10
 from typing import NamedTuple
 
 SIZES = ("1k", "1k-singly", "100k", "100k-singly", "1m", "1m-singly")
-JOBS = ("scan", "export", "backup", "rebuild", "pairing copy", "revoke")
+JOBS = ("scan", "first sync", "export", "backup", "restore", "rebuild", "pairing copy", "revoke")
 STATED_SYNCTHING = {"per_second": 2600, "latency_ms": 20}
 
 
@@ -161,9 +161,11 @@ def jobs_table(by_size):
             f" ({' / '.join(meanwhile)})" if meanwhile else ""
         )
 
-    whole = {size: found for size, found in by_size.items() if JOBS[-1] in found}
-    rows = [[job, *(cell(found[job]) for found in whole.values())] for job in JOBS]
-    return markdown(["Time, peak memory (p95 ms of recall / capture meanwhile)", *whole], rows)
+    rows = [
+        [job, *(cell(found[job]) if job in found else "" for found in by_size.values())]
+        for job in JOBS
+    ]
+    return markdown(["Time, peak memory (p95 ms of recall / capture meanwhile)", *by_size], rows)
 
 
 def tables(results):

@@ -13,7 +13,7 @@ import statistics
 import subprocess
 import sys
 import time
-from itertools import count
+from contextlib import contextmanager
 from pathlib import Path
 
 from lanes import writing
@@ -26,7 +26,6 @@ from lanes.schema import connect_log
 from node.projects import project_by_name
 from node.times import parse_time
 from tests.bench.measuring import (
-    Shim,
     cpu_seconds,
     folder_mb,
     make_history,
@@ -34,11 +33,16 @@ from tests.bench.measuring import (
     resident_mb,
     seconds,
     settle,
-    time_each,
 )
+from tests.bench.requests import Requests
 from tests.harness import Device
 
 OVER_HTTP = 20_000  # earlier single writes go straight to the log: a million would take an hour
+SETTINGS = {
+    "MEMLANE_PASSPHRASE": "only a benchmark",
+    "MEMLANE_EXEC": "1",
+    "MEMLANE_MCP_FORGET": "1",
+}
 
 
 def messages(history):
@@ -70,85 +74,41 @@ def write_singly(device, history, shards):
         device.capture(text, at=record["timestamp"], **where, **source)
 
 
-def time_requests(device, queries):
-    """Median and p95 of each short operation, through each interface."""
-    serial = count()
-    ids = [hit["id"] for hit in device.call("timeline", limit=150)["hits"]]
-    few, some = queries[:20], ids[:50]
-    narrow = [{"after": "2026-01-01"}, {"project": "project3"}, {"as_of": "2999"}, {"role": "user"}]
-
-    def note(query):
-        return f"{query}, noted {next(serial)}. {' '.join(few[:12])}"
-
-    device.call("lane/create", lane="team")
-    http = {
-        "recall": (lambda q: {"query": q}, queries),
-        "capture": (lambda q: {"body": note(q)}, queries),
-        "show": (lambda i: {"id": i}, some),
-        "history": (lambda i: {"id": i}, some),
-        "amend": (lambda i: {"id": i, "text": note("amended")}, some),
-        "verify": (lambda i: {"id": i}, some),
-        "mark": (lambda i: {"id": i, "verdict": "useful"}, some),
-        "share": (lambda i: {"id": i, "lane": "team"}, some),
-        "retract": (lambda i: {"id": i}, ids[50:100]),
-        "forget": (lambda i: {"ids": [i], "yes": True}, ids[100:120]),
-    } | dict.fromkeys(("timeline", "activity", "facets", "status", "sync"), (lambda _: {}, few))
-    found = {
-        f"http {name}": time_each(lambda x, n=name, f=fields: device.call(n, **f(x)), inputs)
-        for name, (fields, inputs) in http.items()
-    }
-    with Shim(device) as shim:
-        shim.call("timeline")
-        time.sleep(4)  # the node loads the SDK at its first pause, and most calls come after that
-        tools = {
-            "recall": lambda q: shim.call("recall", query=q),
-            "recall, filtered": lambda q: shim.call("recall", query=q, **narrow[len(q) % 4]),
-            "read": lambda _: shim.call("read", ids=ids[:3]),
-            "timeline": lambda _: shim.call("timeline"),
-            "capture": lambda q: shim.call("capture", body=note(q)),
-            "revise": lambda _: shim.call("revise", id=ids[0], action="verify"),
-        }
-        for name, work in tools.items():
-            found[f"mcp {name}"] = time_each(work, queries if "recall" in name else few)
-    commands = {
-        "recall": lambda q: ("recall", q),
-        "capture": lambda q: ("capture", note(q)),
-        "show": lambda _: ("show", ids[0]),
-        "amend": lambda q: ("amend", ids[1], q),
-        "timeline": lambda _: ("timeline",),
-        "status": lambda _: ("status",),
-        "hook": lambda _: ("hook", "session-start"),
-    }
-    started = json.dumps({"cwd": "/work-area/project3", "hook_event_name": "SessionStart"})
-    for name, words in commands.items():
-        found[f"cli {name}"] = time_each(lambda q, w=words: device.run(*w(q), input=started), few)
-    return found
-
-
 def time_long_work(device, queries, folder):
     """Each long job's seconds and peak memory, and how recall and capture fare meanwhile."""
     found, backup = {}, device.user_home / "backup"
-    jobs = {
-        "export": ("export",),
-        "backup": ("backup", backup),
-        "rebuild": ("doctor", "--rebuild-index"),
-    }
-    for name, words in jobs.items():
+
+    def run(name, on, *words):
         print(name, file=sys.stderr, flush=True)
-        with observed(device, queries) as found[name]:
-            command = device.command(*words)
-            subprocess.run(command, env=device.env, stdout=subprocess.DEVNULL, check=True)
+        with observed(on, queries) as found[name]:
+            subprocess.run(on.command(*words), env=on.env, stdout=subprocess.DEVNULL, check=True)
+
+    def join(name, inviter, joiner):
+        invited = inviter.call("invite")
+        run(name, joiner, "join", invited["code"], "--at", invited["addresses"][0], "--yes")
+
+    run("export", device, "export")
+    run("backup", device, "backup", backup)
+    with another(folder, "restored") as other:
+        run("restore", other, "restore", backup)
     backup.unlink()
-    other = Device(folder, "other")
-    try:
-        with observed(device, queries) as found["pairing copy"]:
-            other.invite(device, role="admin")
-        other.stop()
-        with observed(device, queries) as found["revoke"]:
-            device.call("lane/revoke", lane=PERSONAL, member="other", yes=True)
-    finally:
-        other.stop()
+    with another(folder, "joiner") as other:
+        join("first sync", device, other)
+    run("revoke", device, "lane", "revoke", PERSONAL, "joiner", "--yes")
+    run("rebuild", device, "doctor", "--rebuild-index")
+    with another(folder, "inviter") as other:
+        join("pairing copy", other, device)
     return found
+
+
+@contextmanager
+def another(folder, name):
+    device = Device(folder, name, **SETTINGS)
+    try:
+        yield device
+    finally:
+        device.stop()
+        shutil.rmtree(device.user_home)
 
 
 def measure(folder, shards, seed, singly=False, long_work=True):
@@ -156,8 +116,7 @@ def measure(folder, shards, seed, singly=False, long_work=True):
     history = folder / f"history-{shards}-{seed}"
     queries = make_history(history, shards, seed, 4000 if shards <= 100_000 else 100)
     homes = folder / f"homes-{os.getpid()}"
-    variables = {"MEMLANE_PASSPHRASE": "only a benchmark"}
-    device = Device(homes, "laptop", CLAUDE_CONFIG_DIR=str(history / ".claude"), **variables)
+    device = Device(homes, "laptop", CLAUDE_CONFIG_DIR=str(history / ".claude"), **SETTINGS)
     found = {}
     try:
         if singly:
@@ -178,9 +137,11 @@ def measure(folder, shards, seed, singly=False, long_work=True):
         time.sleep(10)
         found["idle_cpu_percent"] = round((cpu_seconds(device.pid) - before) * 10, 1)
         found["idle_mb"] = round(resident_mb(device.pid))
-        found["requests"] = time_requests(device, queries)
+        requests = Requests(device, queries)
+        found["requests"] = requests.by_agents()
         time.sleep(6)
         found["used_mb"] = round(resident_mb(device.pid))
+        found["requests"] |= requests.over_http() | requests.by_command()
         if long_work:
             found |= time_long_work(device, queries, homes)
     finally:

@@ -1,0 +1,123 @@
+"""The median and p95 of each short operation, through each interface."""
+
+import json
+import time
+from itertools import count
+
+from tests.bench.measuring import Shim, time_each
+
+PROJECT = "/work-area/project3"
+NARROW = [{"after": "2026-01-01"}, {"project": "project3"}, {"as_of": "2999"}, {"role": "user"}]
+
+
+class Requests:
+    def __init__(self, device, queries):
+        self.device, self.queries, self.few = device, queries, queries[:20]
+        self.ids = [hit["id"] for hit in device.call("timeline", limit=200)["hits"]]
+        self.names = [f"name{n}" for n in range(5)]
+        self._serial = count()
+
+    def note(self, query):
+        return f"{query}, noted {next(self._serial)}. {' '.join(self.few[:12])}"
+
+    def spare(self, how_many):
+        """Shards that no other request will use."""
+        return [self.ids.pop() for _ in range(how_many)]
+
+    def by_agents(self):
+        queries, few, ids = self.queries, self.few, self.ids
+        started = json.dumps({"cwd": PROJECT, "hook_event_name": "SessionStart"})
+        narrow = [NARROW[n % 4] | {"query": query} for n, query in enumerate(queries)]
+        tools = {
+            "recall": [{"query": query} for query in queries],
+            "recall, filtered": narrow,
+            "read": [{"ids": ids[n : n + 3]} for n in range(20)],
+            "timeline": [{}] * 20,
+            "capture": [{"body": self.note(query)} for query in few],
+            "revise": [{"id": id_, "action": "verify"} for id_ in ids[:20]],
+            "forget": [{"ids": [id_], "yes": True} for id_ in self.spare(10)],
+            "exec": [{"command": "true", "cwd": str(self.device.user_home)}] * 20,
+        }
+        with Shim(self.device) as shim:
+            shim.call("timeline")
+            time.sleep(4)  # the node loads the SDK at its first pause, and most calls come later
+            found = self._time("mcp", tools, lambda tool, fields: shim.call(tool, **fields))
+        hook = time_each(lambda _: self.device.run("hook", "session-start", input=started), few)
+        return found | {"cli hook session-start": hook}
+
+    def over_http(self):
+        device, few, some = self.device, self.few, self.ids[:40]
+        device.call("lane/create", lane="team")
+        each_lane = [{"lane": name} for name in self.names]
+        confirmed = [{"lane": "team", "yes": True}] * 20
+        named = [{"name": name} for name in self.names]
+        operations = {
+            "recall": [{"query": query} for query in self.queries],
+            "recall, as typed": [{"query": query[:-2], "prefix": True} for query in few],
+            "capture": [{"body": self.note(query)} for query in self.queries],
+            "import": [{"lines": json.dumps({"body": self.note(query)})} for query in few],
+            **{key: [{"id": id_} for id_ in some] for key in ("show", "history", "verify")},
+            "amend": [{"id": id_, "text": self.note("amended")} for id_ in some],
+            "mark": [{"id": id_, "verdict": "useful"} for id_ in some],
+            "share": [{"id": id_, "lane": "team"} for id_ in some],
+            "retract": [{"id": id_} for id_ in self.spare(40)],
+            "forget": [{"ids": [id_], "yes": True} for id_ in self.spare(20)],
+            "forget, preview by text": [{"matching": query} for query in few],
+            "session_start": [{"cwd": PROJECT}] * 20,
+            "exec": [{"command": "true", "cwd": str(device.user_home)}] * 20,
+            **dict.fromkeys(("timeline", "activity", "facets", "status", "health"), [{}] * 20),
+            **dict.fromkeys(("progress", "sources", "sync", "lane/list"), [{}] * 20),
+            "lane/create": each_lane,
+            "lane/members": each_lane,
+            **dict.fromkeys(("lane/accept", "lane/erase", "lane/rescue"), confirmed),
+            "lane/leave": [fields | {"yes": True} for fields in each_lane],
+            "tenant/add": named,
+            "tenant/list": [{}] * 5,
+            "tenant/remove": [fields | {"erase": True} for fields in named],
+            "web/render": [{"texts": few}] * 20,
+            **dict.fromkeys(("web/link", "web/signout", "invite"), [{}] * 10),
+        }
+        found = self._time("http", operations, lambda name, fields: device.call(name, **fields))
+        own = [{"address": device.call("status")["listening"]}]
+        peers = {"peer/add": own, "peer/remove": own}
+        return found | self._time("http", peers, lambda name, fields: device.call(name, **fields))
+
+    def by_command(self):
+        """After `over_http`, which makes the lane and opens the peer port."""
+        device, few, some = self.device, self.few[:10], [(id_,) for id_ in self.ids[40:50]]
+        rows = device.user_home / "rows.jsonl"
+        rows.write_text(json.dumps({"body": self.note("imported")}))
+        named, bare = [(name,) for name in self.names], [()] * 10
+        own = [(device.call("status")["listening"],)]
+        commands = {
+            "recall": [(query,) for query in self.queries[-40:]],
+            "capture": [(self.note(query),) for query in few],
+            "import": [(rows,)] * 10,
+            **dict.fromkeys(("show", "history", "verify"), some),
+            "amend": [(*id_, self.note("amended")) for id_ in some],
+            "mark": [(*id_, "useful") for id_ in some],
+            "share": [(*id_, "--lane", "team") for id_ in some],
+            "retract": [(id_,) for id_ in self.spare(10)],
+            "forget": [(id_, "--yes") for id_ in self.spare(10)],
+            "exec": [("true",)] * 10,
+            **dict.fromkeys(("timeline", "status", "sync", "invite", "lane list"), bare),
+            "up": [("--no-scan",)] * 10,
+            "ui": [("--no-open",)] * 10,
+            **dict.fromkeys(("connect", "disconnect"), [("cursor",)] * 5),
+            **dict.fromkeys(("lane create", "lane members"), named),
+            **dict.fromkeys(("lane accept", "lane erase", "lane rescue"), [("team", "--yes")] * 5),
+            "lane leave": [(*name, "--yes") for name in named],
+            "tenant add": named,
+            "tenant list": bare,
+            "tenant remove": named,
+            **dict.fromkeys(("peer add", "peer remove"), own),
+        }
+        return self._time("cli", commands, lambda name, words: device.run(*name.split(), *words))
+
+    def _time(self, interface, table, send):
+        return {
+            f"{interface} {name}": time_each(
+                lambda given, name=name: send(name.partition(",")[0], given), inputs
+            )
+            for name, inputs in table.items()
+        }
