@@ -1,13 +1,14 @@
 """Storing verified envelopes: the one way into the log, for own writes and peers' alike."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgpack
 
 from lanes import erasure
 from lanes.database import batches, column, insert_rows, marks
 from lanes.lane import Lane
-from lanes.schema import last_row
+from lanes.schema import last_envelope, last_row
 from protocol.entries import Kind
 from protocol.envelopes import Verified, facts_of
 from protocol.errors import Rejected
@@ -16,30 +17,49 @@ from protocol.graph import extend_chain
 from protocol.roster import Roster, RosterEnvelope
 
 
+class _Place(NamedTuple):
+    number: int
+    depth: int
+    first_row: int
+
+
 class Appender:
     """Use inside the lane's transaction, and `finish` before it ends."""
 
     def __init__(self, lane: Lane) -> None:
         self.lane, self.db = lane, lane.db
         self._first_row = self._next_row = last_row(lane.db) + 1
+        self._last_number = last_envelope(lane.db)
+        self._places: dict[bytes, _Place | None] = {}  # by envelope id
         self._unsettled: list[bytes] = []
         # The roster is worked out once for a batch, however many facts the batch holds.
         self._unjudged: list[tuple[bytes, int, bytes]] = []  # author, number and id
         self._with_facts: list[RosterEnvelope] = []
         self._granted: dict[bytes, Role] = {}
+        # Written together, since statements cost more than rows do.
+        self._envelopes: list[tuple[object, ...]] = []
+        self._entries: list[tuple[object, ...]] = []
+        self._arrivals: list[tuple[object, ...]] = []
+        self._saved_heads = set(lane.heads)
+
+    def look_up(self, ids: Sequence[bytes]) -> None:
+        """`append` does this for itself, but one query for a whole batch is quicker."""
+        for batch in batches([id_ for id_ in ids if id_ not in self._places], 1024):
+            query = f"""SELECT id, number, depth, first_row FROM envelope
+                WHERE id IN ({marks(batch)}) AND +lane = ?"""
+            rows = self.db.execute(query, (*batch, self.lane.number)).fetchall()
+            self._places |= dict.fromkeys(batch) | {row[0]: _Place(*row[1:]) for row in rows}
 
     def append(self, verified: Verified, learned: Sequence[int] = (), own: bool = False) -> None:
         """Raises Rejected before it changes anything. `learned` keeps copied entries' times."""
         lane, header, envelope = self.lane, verified.header, verified.envelope
         if verified.lane != lane.id:
             raise Rejected("lane", "an envelope belongs to another lane")
-        ids = [verified.id, *header.parents]
-        query = f"""SELECT id, number, depth, first_row FROM envelope
-            WHERE id IN ({marks(ids)}) AND +lane = ?"""
-        known = {row[0]: row[1:] for row in self.db.execute(query, (*ids, lane.number)).fetchall()}
-        if verified.id in known:
-            self._fill_gaps(verified, known[verified.id][2])
+        self.look_up([verified.id, *header.parents])
+        if stored := self._places[verified.id]:
+            self._fill_gaps(verified, stored.first_row)
             return
+        known = [place for parent in header.parents if (place := self._places[parent])]
         if len(known) != len(header.parents):
             raise Rejected("parents", "an envelope came before its parents")
         if header.parents and self._ever(header.author) < Role.WRITER:
@@ -48,22 +68,26 @@ class Appender:
                 raise Rejected("author", "an envelope's author was never admitted to write")
 
         now, first_row = lane.world.now(), self._next_row
-        parents = [number for number, _, _ in known.values()]
-        depth = max((depth + 1 for _, depth, _ in known.values()), default=0)
-        place = (lane.number, verified.id, header.author, depth, now, first_row)
+        parents = sorted(parent.number for parent in known)
+        depth = max((parent.depth + 1 for parent in known), default=0)
+        number = self._last_number = self._last_number + 1
+        self._places[verified.id] = _Place(number, depth, first_row)
+        found_at = (number, lane.number, verified.id, header.author, depth, now, first_row)
         rest = (len(header.entries), msgpack.packb(parents), envelope.signature, envelope.header)
-        query = "INSERT INTO envelope VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        number: int = self.db.execute(query, place + rest).lastrowid
+        self._envelopes.append(found_at + rest)
         self._store_entries(verified, number, learned or [now] * len(header.entries), own)
         if facts := facts_of(header):
             self._note_facts(RosterEnvelope(number, verified.id, header.author, depth, facts))
         self._unjudged.append((header.author, number, verified.id))
-        self._advance_heads(number, verified.id, parents)
+        for parent in parents:
+            lane.heads.pop(parent, None)
+        lane.heads[number] = verified.id
         self._record_arrival(verified.id)
 
     def judge(self) -> None:
         """Bring the roster, and the list of held envelopes, up to what has been appended."""
         lane, old = self.lane, self.lane.roster
+        self._flush()
         if self._with_facts:
             lane.extend_roster(self._with_facts)
             self._rejudge(old, lane.roster)
@@ -86,8 +110,7 @@ class Appender:
             (row, number, e.shard, e.kind, e.generation, e.sensitivity, time, payload)
             for row, (e, time, payload) in enumerate(entries, self._next_row)
         ]
-        # FAIL spares SQLite a copy of each page: any error rolls the whole transaction back.
-        insert_rows(self.db, "INSERT OR FAIL INTO entry", rows)
+        self._entries += rows
         self._next_row += len(rows)
         self.lane.entries += len(rows)
         if own:
@@ -148,16 +171,20 @@ class Appender:
             query = "SELECT shard FROM entry WHERE row BETWEEN ? AND ?"
             self._unsettled += column(self.db, query, first_row, last)
 
-    def _advance_heads(self, number: int, identifier: bytes, parents: Sequence[int]) -> None:
-        lane = self.lane
-        self.db.execute(f"DELETE FROM head WHERE envelope IN ({marks(parents)})", parents)
-        self.db.execute("INSERT INTO head VALUES (?, ?)", (number, lane.number))
-        for parent in parents:
-            lane.heads.pop(parent, None)
-        lane.heads[number] = identifier
-
     def _record_arrival(self, identifier: bytes) -> None:
         lane = self.lane
         lane.end, lane.chain = lane.end + 1, extend_chain(lane.chain, identifier)
-        row = (lane.number, lane.end, identifier, lane.chain, lane.entries)
-        self.db.execute("INSERT INTO arrival VALUES (?, ?, ?, ?, ?)", row)
+        self._arrivals.append((lane.number, lane.end, identifier, lane.chain, lane.entries))
+
+    def _flush(self) -> None:
+        db, lane = self.db, self.lane
+        # FAIL spares SQLite a copy of each page: any error rolls the whole transaction back.
+        insert_rows(db, "INSERT OR FAIL INTO envelope", self._envelopes)
+        insert_rows(db, "INSERT OR FAIL INTO entry", self._entries)
+        insert_rows(db, "INSERT OR FAIL INTO arrival", self._arrivals)
+        if passed := [*self._saved_heads - lane.heads.keys()]:
+            db.execute(f"DELETE FROM head WHERE envelope IN ({marks(passed)})", passed)
+        heads = [(number, lane.number) for number in lane.heads.keys() - self._saved_heads]
+        insert_rows(db, "INSERT INTO head", heads)
+        self._envelopes, self._entries, self._arrivals = [], [], []
+        self._saved_heads = set(lane.heads)

@@ -10,7 +10,7 @@ from lanes.database import batches
 from lanes.lane import Lane
 from protocol import limits
 from protocol.entries import Entry
-from protocol.envelopes import Envelope, Verified, sign, verify
+from protocol.envelopes import Envelope, Verified, envelope_id, sign, verify
 from protocol.errors import InvalidInput, NotAllowed, Rejected
 from protocol.facts import Fact, Key, Role
 from protocol.keyring import box_key, choose_key, keys_to_send, readers
@@ -32,6 +32,7 @@ class LaneReplica(Lane):
         """`learned` gives each envelope's entries their times, when a backup is restored."""
         rejection = None
         with self._appending() as appender:
+            appender.look_up([envelope_id(envelope.header) for envelope in envelopes])
             try:
                 for index, envelope in enumerate(envelopes):
                     appender.append(verify(envelope), learned[index] if learned else ())

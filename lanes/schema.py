@@ -92,5 +92,9 @@ def last_row(db: Connection) -> int:
     return value(db, "SELECT seq FROM sqlite_sequence WHERE name = 'entry'") or 0
 
 
+def last_envelope(db: Connection) -> int:
+    return value(db, "SELECT seq FROM sqlite_sequence WHERE name = 'envelope'") or 0
+
+
 def last_revisit(db: Connection) -> int:
     return value(db, "SELECT max(number) FROM revisit") or 0

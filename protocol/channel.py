@@ -9,6 +9,7 @@ from collections import deque
 from contextlib import suppress
 
 from protocol import limits
+from protocol.envelopes import Envelope
 from protocol.errors import Rejected
 from protocol.messages import Ask, Deliver, LaneMessage, Level, Offer, Probe, Want
 from protocol.replica import Replica
@@ -17,6 +18,7 @@ RELAY_DELAY = 0.05  # lets an author's own push arrive first, so that nobody fet
 TURN_RETRY = 0.05
 LONGEST_WAIT_FOR_TURN = 10.0  # a peer that dribbles cannot keep the turn from the others
 DELIVERY_BYTES = limits.MIB
+ENVELOPES_AT_ONCE = 256  # each has a signature to check, and a capture waits meanwhile
 
 
 class Giver:
@@ -73,8 +75,9 @@ class Giver:
         return Offer(self.tag, ids, cursor, self.replica.end, pushed)
 
     def _delivery(self, wanted: deque[bytes]) -> Deliver:
-        envelopes, size = [], 0
-        while wanted and size < DELIVERY_BYTES:
+        envelopes: list[Envelope] = []
+        size = 0
+        while wanted and size < DELIVERY_BYTES and len(envelopes) < ENVELOPES_AT_ONCE:
             if envelope := self.replica.load(wanted.popleft()):
                 envelopes.append(envelope)
                 size += envelope.size

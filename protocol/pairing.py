@@ -11,7 +11,6 @@ from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
-from spake2 import SPAKE2_A, SPAKE2_B
 
 from protocol.entries import Bytes32, Count
 from protocol.errors import InvalidInput, MemlaneError, Rejected
@@ -148,7 +147,7 @@ class _Party:
 class Joiner(_Party):
     def __init__(self, code: str, certificate: bytes, entropy: Entropy) -> None:
         self._slot = code[:SLOT_CHARS]
-        self._exchange = _exchange(SPAKE2_A, code, certificate, entropy)
+        self._exchange = _exchange(code, certificate, entropy, is_joiner=True)
 
     def knock(self) -> bytes:
         return encode(Knock(VERSION, self._slot, self._exchange.start()))
@@ -188,7 +187,7 @@ class Inviter(_Party):
             raise PairingRefused("unknown" if knock.version == VERSION else "version")
         self.invitation = invitation
         self._check_open(now)
-        exchange = _exchange(SPAKE2_B, invitation.code, self._certificate, self._entropy)
+        exchange = _exchange(invitation.code, self._certificate, self._entropy, is_joiner=False)
         answer = encode(Answer(exchange.start()))
         self._finish(exchange, knock.exchange, b"inviter", b"joiner")
         return answer
@@ -222,8 +221,10 @@ class Inviter(_Party):
             raise PairingRefused(reason)
 
 
-def _exchange(side: Any, code: str, certificate: bytes, entropy: Entropy) -> Any:
-    listener = digest(b"part", certificate)
+def _exchange(code: str, certificate: bytes, entropy: Entropy, is_joiner: bool) -> Any:
+    from spake2 import SPAKE2_A, SPAKE2_B  # slow to import, and most runs never pair
+
+    side, listener = SPAKE2_A if is_joiner else SPAKE2_B, digest(b"part", certificate)
     return side(code.encode(), idA=b"ml1 joiner", idB=listener, entropy_f=entropy)
 
 

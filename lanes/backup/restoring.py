@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import groupby
 from pathlib import Path
 
 from msgspec import Struct
@@ -16,12 +16,14 @@ from lanes.database import transaction
 from lanes.log import Log
 from lanes.replica import LaneReplica
 from lanes.vault import Vault
+from protocol.channel import ENVELOPES_AT_ONCE
 from protocol.envelopes import envelope_id
+from protocol.limits import MIB
 from protocol.primitives import decode, decoder_for
 
-# Shard ids are random, so each commit rewrites much of the log's index by shard, which grows with
-# the log. More pages than this would cost memory, and keep captures waiting.
-PAGES_PER_COMMIT = 16
+# Shard ids are random, so each commit rewrites much of the log's index by shard, and small commits
+# are slow. Larger ones than this would keep captures waiting.
+COMMIT_BYTES = 3 * MIB
 
 _manifest_decoder, _page_decoder = decoder_for(Manifest), decoder_for(Page)
 
@@ -46,7 +48,7 @@ async def restore(vault: Vault, path: Path, passphrase: str) -> tuple[Manifest, 
         pages = _joined(_pages(reader))
         while page := await asyncio.to_thread(next, pages, None):
             await vault.on_log(_merge, log, page)
-            page.envelopes.clear()  # or two batches would be in memory at once
+            await vault.indexing.keep_pace()
     homes = await placing.settle(vault, manifest)
     await vault.chores.erase_due()
     await vault.indexing.catch_up()
@@ -67,8 +69,15 @@ def _pages(reader: SealedReader) -> Iterator[Page]:
 
 
 def _joined(pages: Iterator[Page]) -> Iterator[Page]:
-    for lane, run in groupby((page for page in pages if page.envelopes), lambda page: page.lane):
-        while batch := [kept for page in islice(run, PAGES_PER_COMMIT) for kept in page.envelopes]:
+    for lane, run in groupby(pages, lambda page: page.lane):
+        batch, size = [], 0
+        for kept in (kept for page in run for kept in page.envelopes):
+            batch.append(kept)
+            size += kept.envelope.size
+            if size >= COMMIT_BYTES or len(batch) == ENVELOPES_AT_ONCE:
+                yield Page(lane, batch)
+                batch, size = [], 0
+        if batch:
             yield Page(lane, batch)
 
 

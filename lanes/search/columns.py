@@ -7,6 +7,7 @@ is hidden until its transaction commits, and a change or removal shows a moment 
 
 import sys
 from collections import deque
+from mmap import ACCESS_COPY, mmap
 from typing import Any
 
 import numpy as np
@@ -118,7 +119,9 @@ class Columns:
         """One column at a time, and without touching the pages that hold only zeros."""
         for name in self._arrays:
             old = self.view[name]
-            new = np.zeros(capacity, old.dtype)
+            # np.zeros may take used memory from the heap, and then clears every page of it.
+            pages = mmap(-1, capacity * old.itemsize, access=ACCESS_COPY)
+            new = np.frombuffer(pages, old.dtype)
             np.copyto(new[: len(old)], old, where=old != 0)
             self._arrays[name] = new
 

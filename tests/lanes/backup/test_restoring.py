@@ -160,6 +160,7 @@ async def test_pages_are_stored_many_to_a_commit_and_lane_by_lane(vault, file, m
         merge(log, page)
 
     monkeypatch.setattr(restoring, "_merge", counted)
+    monkeypatch.setattr(restoring, "ENVELOPES_AT_ONCE", 16)
     await restore(new, file)
     assert commits == [16, 5, 2]
     assert await bodies(new) == await bodies(old)
