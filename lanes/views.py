@@ -154,5 +154,5 @@ def _utility(shard: Shard, age: int) -> float:
     from lanes.search import utility  # brings numpy, which a keeper never needs
 
     judged = utility.NEUTRAL_PRIOR + utility.merit(shard.content.utility, shard.useful, shard.wrong)
-    decay = utility.FRESHNESS * (1 - 0.5 ** (max(age, 0) / utility.YEAR))
+    decay = utility.FRESHNESS - utility.freshness(max(age, 0))
     return float(round(min(max(judged - decay, 0), 1), 3))

@@ -3,7 +3,6 @@
 from msgspec import structs
 
 from lanes.backup.records import Manifest
-from lanes.checkup.walking import shards_after
 from lanes.database import value
 from lanes.entering import is_pairing, name_at
 from lanes.keys import Source
@@ -11,6 +10,7 @@ from lanes.log import PERSONAL, Log
 from lanes.reading import LogReader
 from lanes.replica import LaneReplica
 from lanes.vault import Vault
+from lanes.walking import shards_after
 from lanes.writing import id_in, trails_of
 from protocol.errors import NotAllowed, NotFound
 from protocol.facts import Role

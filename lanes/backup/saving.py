@@ -9,13 +9,13 @@ from lanes.backup.records import Addresses, Kept, Manifest, Page
 from lanes.backup.sealed import SealedWriter
 from lanes.backup.target import require_replaceable
 from lanes.checkup.signatures import damaged_payloads, signed_header
-from lanes.checkup.walking import arrivals_after, side_thread
 from lanes.database import Connection, DatabaseThread
 from lanes.files import replacing
 from lanes.keys import Membership
 from lanes.log import PERSONAL, Log
 from lanes.replica import LaneReplica
 from lanes.vault import Vault
+from lanes.walking import arrivals_after, side_thread
 from protocol.errors import MemlaneError
 from protocol.primitives import encode
 
@@ -37,7 +37,7 @@ async def save(vault: Vault, path: Path, passphrase: str, addresses: Addresses) 
         async with side_thread(vault) as thread:
             writer = await thread.run(SealedWriter, file, passphrase)
             writer.write(encode(manifest))
-            saved = [await _save_lane(thread, writer, lane) for lane in lanes]
+            saved = [await _save_lane(vault, thread, writer, lane) for lane in lanes]
             writer.finish()
             await thread.run(os.fsync, file.fileno())  # the long wait, off the event loop
         if await vault.on_log(_held, vault.log) != (lanes, memberships):
@@ -52,10 +52,13 @@ def _held(log: Log) -> tuple[list[LaneReplica], list[Membership]]:
     return lanes, [lane.membership for lane in lanes]
 
 
-async def _save_lane(thread: DatabaseThread, writer: SealedWriter, lane: LaneReplica) -> SavedLane:
+async def _save_lane(
+    vault: Vault, thread: DatabaseThread, writer: SealedWriter, lane: LaneReplica
+) -> SavedLane:
     """Read on to the present end, so that an erased payload has its tombstone with it."""
     saved, position = SavedLane(lane.name), 0
     while True:
+        await vault.indexing.keep_pace()
         reached = await thread.run(_save_page, thread.db, writer, lane, position, saved)
         if reached == position or reached >= lane.end:
             return saved

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from msgspec import Struct, structs
 
 from lanes import writing
-from lanes.checkup.walking import side_thread, visit_shards
 from lanes.copying import carried, restated
 from lanes.log import Log
 from lanes.prepare import redact_content
 from lanes.reading import Trail
 from lanes.redaction import Redactor
 from lanes.vault import Vault
+from lanes.walking import side_thread, visit_shards
 from protocol.entries import Kind
 from protocol.facts import Role
 from protocol.generations import LAST_GENERATION

@@ -3,7 +3,6 @@
 from functools import partial
 from itertools import zip_longest
 
-from lanes.checkup.walking import Visitor, visit_shards
 from lanes.database import Connection, DatabaseError, DatabaseThread, column
 from lanes.index import Index
 from lanes.index_file import connect_index
@@ -11,6 +10,7 @@ from lanes.reading import Trail
 from lanes.recall import Reader
 from lanes.search.types import ABSENT, RETRACTED
 from lanes.vault import Vault
+from lanes.walking import Visitor, visit_shards
 from protocol.merge import merge
 
 _RECHECKED = 1000

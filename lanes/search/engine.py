@@ -1,7 +1,7 @@
 """All of the index that needs numpy. It is imported only once there is a document."""
 
 from lanes.database import Connection
-from lanes.search import browse, upkeep, vectors, writer
+from lanes.search import briefing, browse, upkeep, vectors, writer
 from lanes.search.columns import Columns
 from lanes.search.models import Loader
 from lanes.search.postings import CommonWords
@@ -23,6 +23,7 @@ class Engine:
     containing = staticmethod(browse.containing)
     counts = staticmethod(browse.counts)
     standings = staticmethod(browse.standings)
+    most_useful = staticmethod(briefing.most_useful)
     facets = staticmethod(browse.facets)
 
     def __init__(self, db: Connection, model: str) -> None:

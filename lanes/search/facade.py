@@ -139,6 +139,10 @@ class Search:
             return []
         return engine.containing(db, engine.columns.view, bodies, text, filters)
 
+    def most_useful(self, db: Connection, filters: Filters, now: int) -> list[int]:
+        engine = self.engine(db)
+        return engine.most_useful(db, engine.columns.view, filters, now) if engine else []
+
     def counts(self, db: Connection) -> dict[int, int]:
         """Unretracted shards in each lane that has any."""
         engine = self.engine(db)

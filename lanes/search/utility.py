@@ -1,5 +1,7 @@
 """How useful a shard is likely to be, whatever the query."""
 
+from typing import Any
+
 import numpy as np
 
 from lanes.search.columns import Array, View
@@ -15,9 +17,14 @@ def merit(prior: float | None, useful: int, wrong: int) -> float:
     return stated + (useful - 2 * wrong) / (useful + 2 * wrong + 2)
 
 
+def freshness(age: Any) -> Any:
+    """For an age or an array of them. It is half as much after a year."""
+    return FRESHNESS * YEAR / (age + YEAR)
+
+
 def utility(view: View, shards: Array, now: int) -> Array:
-    """Merit, and a little for being recent or recently verified, half as much after a year."""
+    """Merit, and a little for being recent or recently verified."""
     fresh = np.maximum(view["verified_time"][shards], view["event_time"][shards])
     age = np.maximum(now - fresh, 0).astype(np.float32)
-    total: Array = view["merit"][shards] + FRESHNESS * YEAR / (age + YEAR)
+    total: Array = view["merit"][shards] + freshness(age)
     return total

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lanes.checkup import credentials, indexing, signatures
-from lanes.checkup.walking import side_thread
 from lanes.database import DatabaseThread
 from lanes.lane import Lane
 from lanes.vault import Vault
+from lanes.walking import side_thread
 from node.doctor.findings import Finding
 
 IDS_SHOWN = 5

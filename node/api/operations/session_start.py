@@ -3,16 +3,18 @@
 from msgspec import Struct
 
 from lanes.log import PERSONAL
-from lanes.recall import Reader
+from lanes.recall import Reader, Showing
+from lanes.search.types import Filters
 from lanes.views import Hit
 from node import times
 from node.agents.framing import framed, size
 from node.agents.presenting import listing
 from node.api.registry import Caller, operation
 from node.api.requests import Folder, Request
+from protocol.entries import Sensitivity
 
 TEXT_BYTES = 1900  # so that a hook's whole output stays within 2 KB
-_LEAST_EXCERPT = 160
+_MOST, _LEAST_EXCERPT = 12, 160
 # It states facts: a command here can trip a client's defences against injection.
 _PREFACE = "memlane remembers this about the project. Its recall and read tools have more.\n"
 
@@ -31,15 +33,14 @@ async def session_start(caller: Caller, request: SessionStart) -> Briefing:
     domain = caller.locate(request.cwd).domain
     trusted = (PERSONAL, *caller.node.settings.inject_lanes)
     lanes = [lane.number for lane in caller.vault.log.lanes.values() if lane.name in trusted]
+    filters = Filters(domain=domain, lanes=lanes, max_sensitivity=Sensitivity.NORMAL)
 
     def choose(reader: Reader) -> list[Hit]:
-        if not domain or not reader.search.counts(reader.db):
-            return []
-        from node.agents.briefing import most_useful  # brings numpy, which a keeper never needs
-
-        return most_useful(reader, domain, lanes, times.now())
+        chosen = reader.search.most_useful(reader.db, filters, times.now())[: 2 * _MOST]
+        hits = reader.hits(chosen, filters, Showing(Sensitivity.NORMAL, excerpt_chars=400))
+        return [hit for hit in hits if hit.state == "live" and hit.wrong <= hit.useful][:_MOST]
 
     await caller.vault.indexing.nearly_catch_up()
-    hits = await caller.vault.read(choose)
+    hits = await caller.vault.read(choose) if domain else []
     entries = listing(hits, TEXT_BYTES - size(framed(_PREFACE)), _LEAST_EXCERPT)
     return Briefing(framed(_PREFACE + "\n".join(entries)) if entries else "")

@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator
 
 import msgspec
 
-from lanes.checkup.walking import shards_after, side_thread
 from lanes.database import Connection
 from lanes.reading import LogReader
 from lanes.views import shard_fields
+from lanes.walking import shards_after, side_thread
 from node import times
 from node.api.registry import Caller, operation
 from node.api.requests import Export, Import, Request, Scan

@@ -2,10 +2,9 @@ import asyncio
 
 import pytest
 
-from lanes import erasure, membership, moving
+from lanes import erasure, membership, moving, walking
 from lanes.backup import restoring, saving
 from lanes.backup.records import Addresses
-from lanes.checkup import walking
 from protocol.errors import InvalidInput, MemlaneError
 from protocol.facts import Role
 from tests.lanes.backup.vaults import admit, bodies, forget, hits, on_disk, send, store

@@ -5,35 +5,27 @@ from collections import Counter
 import numpy as np
 from msgspec import structs
 
-from lanes.recall import Reader, Showing
+from lanes.database import Connection
 from lanes.search import graph
 from lanes.search.columns import Array, View
 from lanes.search.filters import visible
 from lanes.search.ordering import expired
 from lanes.search.types import Filters
 from lanes.search.utility import utility
-from lanes.views import Hit
-from protocol.entries import Sensitivity
 
-MOST = 12
 _CANDIDATES = 200
 _PER_THREAD = 2
 _LEAST_CHARS = 20  # "yes, go on" says nothing about the project
 _DECISION = 0.15  # more than freshness can add
 
 
-def most_useful(reader: Reader, domain: str, lanes: list[int], now: int) -> list[Hit]:
+def most_useful(db: Connection, view: View, filters: Filters, now: int) -> list[int]:
     """Notes and whatever was marked useful, by utility; then how recent conversations ended."""
-    filters = Filters(domain=domain, lanes=lanes, max_sensitivity=Sensitivity.NORMAL)
-    engine = reader.search.engine(reader.db)
-    if engine is None:
-        return []
-    view = engine.columns.view
-    ids = np.flatnonzero(visible(reader.db, view, filters) & view.shards())
+    ids = np.flatnonzero(visible(db, view, filters) & view.shards())
     ids = ids[~expired(view, ids, now)]
 
     def of_kind(kind: str) -> Array:
-        found: Array = visible(reader.db, view, structs.replace(filters, kind=kind))[ids]
+        found: Array = visible(db, view, structs.replace(filters, kind=kind))[ids]
         return found
 
     chatter = of_kind("import") & (view["merit"][ids] <= 0)
@@ -41,12 +33,10 @@ def most_useful(reader: Reader, domain: str, lanes: list[int], now: int) -> list
     notes = ids[~chatter]
     notes = notes[np.lexsort((view["event_time"][notes], worth[~chatter]))[::-1][:_CANDIDATES]]
     candidates = [*notes.tolist(), *_last_words(view, ids[chatter])]
-    standing = visible(reader.db, view, Filters())
-    ties = graph.links(reader.db, view, standing, np.array(candidates, np.int64), None)
+    standing = visible(db, view, Filters())
+    ties = graph.links(db, view, standing, np.array(candidates, np.int64), None)
     superseded = {shard for shard, _, replaced in ties if replaced}
-    chosen = [shard for shard in candidates if shard not in superseded][: 2 * MOST]
-    hits = reader.hits(chosen, filters, Showing(Sensitivity.NORMAL, excerpt_chars=400))
-    return [hit for hit in hits if hit.state == "live" and hit.wrong <= hit.useful][:MOST]
+    return [shard for shard in candidates if shard not in superseded]
 
 
 def _last_words(view: View, ids: Array) -> list[int]:
