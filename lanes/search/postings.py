@@ -13,7 +13,7 @@ from lanes.search.schema import select
 
 LAST_CHARACTER = "\U0010ffff"
 WORTH_KEEPING = 256  # rows of one part
-KEPT_PER_PART, MOST_KEPT = 700_000, 16_000_000  # rows, at three bytes each
+KEPT_PER_PART, MOST_KEPT = 1_000_000, 16_000_000  # rows, at three bytes each
 
 Postings = tuple[Array, Array]  # ascending ids, and how often each has the term
 _Key = tuple[Kind, int, tuple[str, ...], str]  # a part, and a term's stems and prefix
@@ -48,7 +48,7 @@ class Lookup:
         self._db, self._common = db, common or CommonWords()
         self._changes: dict[Kind, dict[int, int]] = {"body": {}, "heading": {}}
         parts = sorted(select(db, "kind, number, changes", "part"))
-        self._room = min(KEPT_PER_PART * len(parts), MOST_KEPT)
+        self._room = min(KEPT_PER_PART * sum(kind == "body" for kind, *_ in parts), MOST_KEPT)
         for kind, part, changes in parts:
             if kind == "heading" or mask[part * PART_IDS : (part + 1) * PART_IDS].any():
                 self._changes[kind][part] = changes

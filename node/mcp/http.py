@@ -2,7 +2,9 @@
 
 import asyncio
 import re
+import sys
 from importlib import import_module
+from importlib.util import find_spec, module_from_spec
 from types import ModuleType
 from urllib.parse import quote, unquote
 
@@ -97,4 +99,8 @@ def _import_sdk() -> ModuleType:
 
     # The SDK defines hundreds of models, of which memlane uses a dozen.
     BaseModel.model_config["defer_build"] = True
+    # These packages' `__init__` would import the client and a second server: 13 MB in all.
+    for package in ("mcp", "mcp.server"):
+        if package not in sys.modules and (spec := find_spec(package)):
+            sys.modules[package] = module_from_spec(spec)
     return import_module("node.mcp.sdk")

@@ -4,9 +4,11 @@ import asyncio
 from typing import Any
 
 from aiohttp import web
-from mcp import MCPError, types
-from mcp.server import Server, ServerRequestContext
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.exceptions import MCPError
 from starlette.types import Message
 
 from node.api.routes import REQUEST_BYTES

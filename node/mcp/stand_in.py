@@ -1,4 +1,4 @@
-"""Answers routine requests while the SDK, which takes over a second to import, is not yet loaded.
+"""Answers routine requests while the SDK, which is slow to import, is not yet loaded.
 
 It declines whatever is at all unusual, which then waits for the SDK. A test holds the two alike.
 """
