@@ -6,9 +6,12 @@ import click
 
 # Help lists them in this order, under these headings.
 SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
-    "The node": {"running": ("up", "down", "serve", "status")},
+    "The node": {"running": ("up", "down", "serve"), "status": ("status",)},
     "Finding": {"finding": ("recall", "show", "history", "timeline")},
-    "Writing": {"revising": ("capture", "amend", "retract", "verify", "mark", "forget")},
+    "Writing": {
+        "revising": ("capture", "amend", "retract", "verify", "mark"),
+        "forgetting": ("forget",),
+    },
     "In and out": {"transfer": ("scan", "import", "export")},
     "Agents and apps": {
         "connecting": ("connect", "disconnect"),
@@ -16,7 +19,12 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         "execution": ("exec",),
         "web": ("ui",),
     },
-    "Care": {"care": ("doctor", "backup", "restore"), "server": ("service", "tenant")},
+    "Care": {
+        "doctor": ("doctor",),
+        "backup": ("backup", "restore"),
+        "service": ("service",),
+        "tenants": ("tenant",),
+    },
     "Devices": {"devices": ("invite", "join", "sync", "peer"), "lanes": ("lane", "share")},
 }
 _MODULES = {

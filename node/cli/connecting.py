@@ -5,7 +5,8 @@ import json
 import click
 
 from node.agents.clients import CLIENTS
-from node.cli.asking import Json, json_option
+from node.cli.asking import Json
+from node.cli.options import json_option
 from node.cli.output import safe
 from protocol.errors import MemlaneError
 

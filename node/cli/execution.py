@@ -5,8 +5,10 @@ from typing import Any
 
 import click
 
-from node.cli.asking import Json, call, json_option, report, working_directory
-from node.cli.output import bold, dim, safe, safe_lines
+from node.cli.asking import Json, call, report, working_directory
+from node.cli.options import json_option
+from node.cli.output import bold, dim, safe
+from node.text import safe_lines
 from protocol.errors import MemlaneError
 
 

@@ -4,15 +4,8 @@ from typing import Any
 
 import click
 
-from node.cli.asking import (
-    Json,
-    call,
-    filter_options,
-    json_option,
-    report,
-    time_option,
-    working_directory,
-)
+from node.cli.asking import Json, call, report, working_directory
+from node.cli.options import filter_options, json_option, time_option
 from node.cli.output import local_time, safe, table
 from node.cli.shards import print_hits, print_shard
 

@@ -4,10 +4,11 @@ from typing import Any
 
 import click
 
-from node.cli.asking import Json, call, call_with_progress, confirm, json_option, report, yes_option
+from node.cli.asking import Json, call, call_with_progress, confirm, report
+from node.cli.options import json_option, yes_option
 from node.cli.output import local_time, safe, table
 from node.cli.revising import print_stored
-from node.cli.running import print_lanes
+from node.cli.status import print_lanes
 
 _lane = click.argument("lane")
 

@@ -6,11 +6,7 @@ from datetime import datetime
 
 import click
 
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def safe_lines(text: str) -> str:
-    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
+from node.text import safe_lines
 
 
 def safe(text: str) -> str:
@@ -33,10 +29,6 @@ def warn(text: str) -> None:
 def local_time(iso: str) -> str:
     moment = datetime.fromisoformat(iso)
     return f"{moment.astimezone() if 1970 < moment.year < 3000 else moment:%Y-%m-%d %H:%M}"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "") -> None:

@@ -7,11 +7,13 @@ from typing import Any, BinaryIO
 
 import click
 
-from node.cli.asking import Json, call, call_with_progress, json_option, report
-from node.cli.output import count, safe, table, warn
+from node.cli.asking import Json, call, call_with_progress, report
+from node.cli.options import json_option
+from node.cli.output import safe, table, warn
 from node.client import connect
 from node.home import memlane_home
 from node.sources import folder_variables
+from node.text import count
 from protocol.errors import InvalidInput, MemlaneError
 from protocol.limits import MIB
 

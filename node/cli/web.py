@@ -5,7 +5,8 @@ import sys
 
 import click
 
-from node.cli.asking import Json, call, json_option, report
+from node.cli.asking import Json, call, report
+from node.cli.options import json_option
 
 _DESKTOP_SIGNS = ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
 

@@ -1,4 +1,6 @@
 import random
+import subprocess
+import sys
 
 import pytest
 
@@ -54,3 +56,8 @@ def test_cutting_counts_escapes_and_bytes():
         *("", "a", 'a"', 'a"é', 'a"é語', 'a"é語b')
     ]
     assert size('a"é語\n') == 10
+
+
+def test_the_node_frames_text_without_loading_the_command_line():
+    code = "import sys, node.agents.framing; print('click' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -1,4 +1,4 @@
-"""Looking after a node: backup, restore, doctor, redact and health."""
+"""Backup and restore, of the owner's memory or a tenant's."""
 
 import asyncio
 import os
@@ -10,23 +10,17 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from lanes import erasure, views
+from lanes import views
 from lanes.backup import restoring, saving
 from lanes.backup.records import Addresses
-from lanes.checkup import credentials
-from lanes.database import batches
 from lanes.vault import Vault
 from node.api.registry import Caller, operation
 from node.api.requests import Request
-from node.doctor.findings import Finding, of_problem
-from node.headless.health import Health, health_of
 from node.peers.addresses import Address, AddressBook
 from node.peers.network import Network
-from node.peers.report import peers_of
 from node.settings import about
 from protocol.errors import InvalidInput, MemlaneError
 
-_STEP = 100
 _one_restore = asyncio.Lock()  # two at once would both try to become the personal lane
 
 
@@ -34,14 +28,6 @@ class BackupFile(Request, kw_only=True):
     path: Annotated[str, about("An absolute path on the node's machine")]
     passphrase: str
     tenant: Annotated[str, about("This tenant's memory, in place of the owner's")] | None = None
-
-
-class Doctor(Request, kw_only=True):
-    rebuild_index: bool = False
-
-
-class Redact(Request, kw_only=True):
-    yes: Annotated[bool, about("Without it, only a preview")] = False
 
 
 class BackedUp(Struct):
@@ -55,19 +41,6 @@ class Restored(Struct):
     device: str
     time: datetime  # of the backup
     lanes: list[restoring.RestoredLane]
-    warnings: list[str]
-
-
-class Diagnosis(Struct):
-    ok: bool  # no finding is a fault
-    findings: list[Finding]
-
-
-class Redacted(Struct, kw_only=True):
-    found: int
-    replaceable: int  # by this device
-    replaced: int = 0
-    ids: list[str]  # the first few that are replaceable
     warnings: list[str]
 
 
@@ -95,54 +68,6 @@ async def restore(caller: Caller, request: BackupFile) -> Restored:
         _recall_addresses(caller.node.network, manifest.addresses)
     warnings = [warning for lane in lanes for warning in _restore_warnings(lane)]
     return Restored(manifest.device, views.moment(manifest.time), lanes, warnings)
-
-
-@operation("doctor")
-async def doctor(caller: Caller, request: Doctor) -> Diagnosis:
-    """Verify the log and the index, and explain why a peer may not be seen."""
-    from node.doctor import peers, storage
-
-    node, vault = caller.node, caller.vault
-    if request.rebuild_index:
-        await vault.rebuild_index()
-    findings = await storage.examine(vault)
-    problems = (*vault.chores.faults.values(), *node.faults.values())
-    findings += [of_problem("node", "fault", problem) for problem in problems]
-    findings += await peers.examine(node.network)
-    return Diagnosis(all(finding.level != "fault" for finding in findings), findings)
-
-
-@operation("redact")
-async def redact(caller: Caller, request: Redact) -> Redacted:
-    """Replace the shards that today's redaction rules would change, on every device."""
-    from node.doctor.storage import short_ids
-
-    vault, network = caller.vault, caller.node.network
-    await network.level()  # a copy made here would outlive a forget that has not arrived yet
-    await vault.chores.finish_moves()
-    found = await credentials.find(vault)
-    chosen = [exposed for exposed in found if exposed.replaceable]
-    by_lane: dict[bytes, list[bytes]] = {}
-    for exposed in chosen:
-        by_lane.setdefault(exposed.lane, []).append(exposed.id)
-    warnings = list(_redact_warnings(network, by_lane))
-    result = Redacted(
-        found=len(found), replaceable=len(chosen), ids=short_ids(chosen), warnings=warnings
-    )
-    if request.yes:
-        for lane, ids in by_lane.items():
-            for batch in batches(ids, _STEP):
-                work = (vault.log, lane, batch, vault.redactor)
-                result.replaced += await vault.on_log(credentials.replace, *work)
-        await vault.chores.erase_due()
-        await vault.indexing.catch_up()
-    return result
-
-
-@operation("health")
-async def health(caller: Caller, request: Request) -> Health:
-    """Say whether the node can do its work."""
-    return await health_of(caller.node)
 
 
 @asynccontextmanager
@@ -191,21 +116,3 @@ def _restore_warnings(lane: restoring.RestoredLane) -> Iterator[str]:
     if lane.role in ("keeper", "removed"):
         can = "read" if lane.role == "keeper" else "write or sync"
         yield f"this device cannot {can} {lane.name}: its role there is `{lane.role}`"
-
-
-def _redact_warnings(network: Network, by_lane: dict[bytes, list[bytes]]) -> Iterator[str]:
-    peers = peers_of(network)
-    for lane in [lane for lane in list(network.vault.log.lanes.values()) if lane.id in by_lane]:
-        members = [peer for peer in peers if lane.name in peer.lanes]
-        if members:
-            yield (
-                f"other devices erase {erasure.DAILY_ALLOWANCE} shards a day at once, and hide "
-                f"the rest for seven days, unless `memlane lane erase {lane.name}` is run there"
-            )
-        if absent := [peer.name for peer in members if not peer.connected]:
-            yield (
-                f"not connected: {', '.join(absent)}. Whatever was done there to these shards "
-                "since the last sync, a forget too, is undone by replacing them"
-            )
-    if by_lane:
-        yield "backups and transcripts still hold the old text: change those credentials"

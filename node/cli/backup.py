@@ -1,0 +1,70 @@
+"""backup and restore."""
+
+import os
+import sys
+
+import click
+
+from node.cli.asking import Json, call_with_progress, report
+from node.cli.options import json_option
+from node.cli.output import local_time, safe, table
+from node.text import count
+from protocol.errors import InvalidInput
+
+_tenant_option = click.option("--tenant", help="This tenant's memory, in place of your own.")
+
+
+@click.command()
+@click.argument("file")
+@_tenant_option
+@json_option
+def backup(file: str, tenant: str | None, as_json: bool) -> None:
+    """Write the memory and its keys to one encrypted file.
+
+    The passphrase is asked for, or read from MEMLANE_PASSPHRASE or standard input.
+
+    \b
+    Example:
+      memlane backup ~/memlane.backup
+    """
+
+    def render(answer: Json) -> None:
+        held = f"{count(len(answer['lanes']), 'lane')} ({answer['bytes'] / 1e6:,.1f} MB)"
+        click.echo(f"Backed up {held} to {safe(answer['path'])}.")
+        click.echo("Keep the passphrase: nothing else opens the file.")
+
+    options = {"path": os.path.abspath(file), "passphrase": _passphrase(twice=True)}
+    report(call_with_progress("backup", tenant=tenant, **options), as_json, render)
+
+
+@click.command()
+@click.argument("file")
+@_tenant_option
+@json_option
+def restore(file: str, tenant: str | None, as_json: bool) -> None:
+    """Merge a backup into this memory. Nothing is replaced.
+
+    The passphrase is asked for, or read from MEMLANE_PASSPHRASE or standard input.
+
+    \b
+    Example:
+      memlane restore ~/memlane.backup
+    """
+
+    def render(answer: Json) -> None:
+        click.echo(f"Merged {safe(answer['device'])}'s backup of {local_time(answer['time'])}.")
+        rows = [[safe(lane["name"]), f"{lane['added']:,}"] for lane in answer["lanes"]]
+        table([["lane", "entries added"], *rows])
+
+    options = {"path": os.path.abspath(file), "passphrase": _passphrase(twice=False)}
+    report(call_with_progress("restore", tenant=tenant, **options), as_json, render)
+
+
+def _passphrase(twice: bool) -> str:
+    if given := os.environ.get("MEMLANE_PASSPHRASE"):
+        return given
+    if sys.stdin.isatty():
+        return str(click.prompt("Passphrase", hide_input=True, confirmation_prompt=twice, err=True))
+    if line := sys.stdin.readline().rstrip("\r\n"):
+        return line
+    raise InvalidInput("no passphrase was given: set MEMLANE_PASSPHRASE, or pipe in one line")

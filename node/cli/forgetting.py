@@ -1,0 +1,42 @@
+"""forget."""
+
+from typing import Any
+
+import click
+
+from node.cli.asking import call, call_with_progress, confirm, report
+from node.cli.options import json_option, project_option, yes_option
+from node.cli.shards import print_hits
+from node.text import count
+
+
+@click.command()
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+@click.option("--matching", metavar="TEXT", help="Every shard that holds this text, in any case.")
+@project_option("Every shard of this project: a name, a domain or a folder.")
+@click.option("--lane", help="With --matching or --project: only in this lane.")
+@yes_option
+@json_option
+def forget(yes: bool, as_json: bool, **options: Any) -> None:
+    """Erase shards, on every device. Shows them and asks first.
+
+    \b
+    Example:
+      memlane forget --matching "acme-internal.example"
+    """
+    if [
+        bool(options["ids"]),
+        options["matching"] is not None,
+        options["project"] is not None,
+    ].count(True) != 1:
+        raise click.UsageError("give ids, or --matching, or --project")
+    if not yes:
+        preview = call("forget", **options)
+        options["as_of"] = preview["as_of"]
+        if matched := preview["matched"]:
+            print_hits(preview["preview"], err=True)
+            if more := matched - len(preview["preview"]):
+                click.echo(f"\n… and {more:,} more", err=True)
+            confirm(f"\nErase {count(matched, 'shard')} on every device?")
+    answer = call_with_progress("forget", yes=True, **options)
+    report(answer, as_json, lambda done: click.echo(f"Forgot {count(done['forgotten'], 'shard')}."))

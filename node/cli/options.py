@@ -1,0 +1,55 @@
+"""Options that several commands take."""
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+
+
+def _read_time(ctx: click.Context, param: click.Parameter, text: str | None) -> str | None:
+    """A time with no zone is in the caller's zone, which need not be the node's."""
+    if text is None:
+        return None
+    from node.times import as_utc
+
+    return as_utc(text, ahead=param.name == "valid_until")
+
+
+def _read_project(ctx: click.Context, param: click.Parameter, text: str | None) -> str | None:
+    is_folder = text is not None and (text in (".", "..") or text.startswith(("./", "../")))
+    return os.path.abspath(text) if text and is_folder else text
+
+
+def time_option(name: str, help: str) -> Callable[[Command], Command]:
+    return click.option(name, metavar="TIME", callback=_read_time, help=help)
+
+
+def project_option(help: str) -> Callable[[Command], Command]:
+    return click.option("--project", callback=_read_project, help=help)
+
+
+def filter_options(command: Command) -> Command:
+    options = [
+        time_option("--as-of", "Only what this node had learned by then."),
+        time_option("--after", "Only what happened at or after then."),
+        time_option("--before", "Only what happened before then."),
+        click.option("--lane", help="Only this lane."),
+        click.option("--domain", help="Only this domain."),
+        project_option("Only this project: a name, a domain or a folder."),
+        click.option("--tag", "tags", multiple=True, help="Only with this tag; may be repeated."),
+        click.option("--kind", help="Only this kind, such as note, decision or import."),
+        click.option("--agent", help="Only from this agent, such as claude-code."),
+        click.option("--user", help="Only from this user account."),
+        click.option("--machine", help="Only from this device."),
+        click.option("--role", help="Only what the user, or the assistant, said."),
+        click.option("--retracted", is_flag=True, help="Include retracted shards."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
