@@ -3,6 +3,7 @@
 import socket
 import tomllib
 from collections.abc import Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -52,6 +53,7 @@ def load_settings(home: Path, environ: Mapping[str, str]) -> Settings:
     path = home / "config.toml"
     try:
         values = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+        _require_known(values)
         msgspec.convert(values, Settings, strict=False)
     except (ValueError, OSError, msgspec.ValidationError) as error:
         raise InvalidInput(f"{path}: {error}") from None
@@ -65,8 +67,17 @@ def load_settings(home: Path, environ: Mapping[str, str]) -> Settings:
     return msgspec.convert(values, Settings, strict=False)
 
 
+def _require_known(values: Mapping[str, object]) -> None:
+    for key in values.keys() - set(Settings.__struct_fields__):
+        near = get_close_matches(key, Settings.__struct_fields__, 1)
+        advice = f"did you mean `{near[0]}`?" if near else "remove it"
+        raise ValueError(f"there is no setting `{key}`: {advice}")
+
+
 def _read(text: str, field: msgspec.structs.FieldInfo) -> Any:
     """A list or table is written as in TOML; a list may also be plain words between commas."""
+    if isinstance(field.default, bool) and text.lower() not in ("0", "1", "false", "true"):
+        raise ValueError(f"write 1 or 0, not {text!r}")
     if isinstance(field.default, str | int):
         return text
     if text.startswith(("[", "{")):

@@ -30,6 +30,7 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
 _MODULES = {
     name: module for part in SECTIONS.values() for module, names in part.items() for name in names
 }
+_USUAL_WORDS = {"help": "--help", "search": "recall", "start": "up", "stop": "down"}
 
 
 class Commands(click.Group):
@@ -41,6 +42,19 @@ class Commands(click.Group):
             return None
         members = vars(import_module(f"node.cli.{_MODULES[cmd_name]}")).values()
         return next(m for m in members if isinstance(m, click.Command) and m.name == cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Click's own suggestions draw only on commands that are loaded."""
+        name = args[0]
+        if name not in _MODULES and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            for near in get_close_matches(name, [*_MODULES, *_USUAL_WORDS], 1, 0.7):
+                meant = _USUAL_WORDS.get(near, near)
+                ctx.fail(f"No such command {name!r}. Did you mean `memlane {meant}`?")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, modules in SECTIONS.items():

@@ -56,6 +56,8 @@ def restore(file: str, tenant: str | None, as_json: bool) -> None:
         rows = [[safe(lane["name"]), f"{lane['added']:,}"] for lane in answer["lanes"]]
         table([["lane", "entries added"], *rows])
 
+    if not os.path.exists(file):  # said before the passphrase is asked for
+        raise InvalidInput(f"there is no file {os.path.abspath(file)}: check the path")
     options = {"path": os.path.abspath(file), "passphrase": _passphrase(twice=False)}
     report(call_with_progress("restore", tenant=tenant, **options), as_json, render)
 

@@ -5,31 +5,40 @@ from typing import Any
 import click
 
 from node.cli.asking import Json, call, report, working_directory
-from node.cli.options import filter_options, json_option, time_option
-from node.cli.output import local_time, safe, table
+from node.cli.options import filter_options, json_option, limit_option, time_option
+from node.cli.output import local_time, safe, table, warn
 from node.cli.shards import print_hits, print_shard
 
+_NAMING_FILTERS = ("lane", "project", "domain", "tags", "kind", "agent", "user", "machine", "role")
+_NAMES_OFFERED = 8
 
-def _hits_by(clock: str) -> Any:
-    def render(answer: Json) -> None:
-        if answer["hits"]:
-            print_hits(answer["hits"], clock)
-        else:
-            click.echo("Nothing found.", err=True)
 
-    return render
+def _print_found(answer: Json, options: Json, clock: str = "event_time") -> None:
+    if answer["hits"]:
+        print_hits(answer["hits"], clock)
+        return
+    click.echo("Nothing found.", err=True)
+    for name in _NAMING_FILTERS:
+        if given := options[name]:
+            _warn_if_unknown(name, given)
+
+
+def _warn_if_unknown(name: str, given: str | tuple[str, ...]) -> None:
+    """A misspelt filter looks just like a memory that has nothing to say."""
+    if call("timeline", limit=1, retracted=True, **{name: given})["hits"]:
+        return
+    if name == "lane":
+        known = [lane["name"] for lane in call("lane/list")["lanes"]]
+    else:
+        known = [value for value, _ in call("facets")["facets"].get(name, ())]
+    offered = ", ".join(known[:_NAMES_OFFERED]) + ", …" * (len(known) > _NAMES_OFFERED)
+    value = given if isinstance(given, str) else " and ".join(given)
+    warn(f"no shard has the {name} {value}" + (f"; this device knows {offered}" if known else ""))
 
 
 @click.command()
 @click.argument("query", nargs=-1, required=True)
-@click.option(
-    "--limit",
-    "-n",
-    type=click.IntRange(1, 1000),
-    default=10,
-    show_default=True,
-    help="At most this many.",
-)
+@limit_option(10)
 @filter_options
 @click.option("--explain", is_flag=True, help="Show each signal's part of the score.")
 @json_option
@@ -43,7 +52,7 @@ def recall(query: tuple[str, ...], as_json: bool, **options: Any) -> None:
       memlane recall "why did checkout deadlock" --after 2026-03-01
     """
     answer = call("recall", query=" ".join(query), cwd=working_directory(), **options)
-    report(answer, as_json, _hits_by("event_time"))
+    report(answer, as_json, lambda found: _print_found(found, options))
 
 
 @click.command()
@@ -108,14 +117,7 @@ def history(id: str, as_json: bool) -> None:
     show_default=True,
     help="Which time.",
 )
-@click.option(
-    "--limit",
-    "-n",
-    type=click.IntRange(1, 1000),
-    default=20,
-    show_default=True,
-    help="At most this many.",
-)
+@limit_option(20)
 @click.option("--offset", type=click.IntRange(0), default=0, help="Skip this many.")
 @click.option("--oldest-first", is_flag=True, help="Start from the beginning.")
 @filter_options
@@ -127,4 +129,5 @@ def timeline(as_json: bool, **options: Any) -> None:
     Example:
       memlane timeline --project . --after 7d
     """
-    report(call("timeline", **options), as_json, _hits_by(f"{options['by']}_time"))
+    clock = f"{options['by']}_time"
+    report(call("timeline", **options), as_json, lambda found: _print_found(found, options, clock))

@@ -1,5 +1,6 @@
 """lane and share."""
 
+import shlex
 from typing import Any
 
 import click
@@ -76,7 +77,7 @@ def create(lane: str, as_json: bool) -> None:
     Example:
       memlane lane create team
     """
-    said = f"Made {safe(lane)}. `memlane invite --lane {safe(lane)}` lets another device in."
+    said = safe(f"Made {lane}. `memlane invite --lane {shlex.quote(lane)}` lets another device in.")
     report(call("lane/create", lane=lane), as_json, lambda _: click.echo(said))
 
 

@@ -34,6 +34,13 @@ def project_option(help: str) -> Callable[[Command], Command]:
     return click.option("--project", callback=_read_project, help=help)
 
 
+def limit_option(default: int) -> Callable[[Command], Command]:
+    allowed, help = click.IntRange(1, 1000), "At most this many."
+    return click.option(
+        "--limit", "-n", type=allowed, default=default, show_default=True, help=help
+    )
+
+
 def filter_options(command: Command) -> Command:
     options = [
         time_option("--as-of", "Only what this node had learned by then."),

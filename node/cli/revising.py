@@ -51,7 +51,7 @@ def _text(given: str) -> str:
 )
 @time_option("--at", "When it happened; by default now.")
 @_valid_until
-@click.option("--utility", type=float, help="How useful it is likely to be, from 0 to 1.")
+@click.option("--utility", type=click.FloatRange(0, 1), help="How useful it is likely to be.")
 @click.option("--revive", is_flag=True, help="Bring it back if it was forgotten or retracted.")
 @json_option
 def capture(text: str, as_json: bool, **options: Any) -> None:

@@ -1,5 +1,7 @@
 """status, and how lanes and peers look in a terminal."""
 
+import shlex
+
 import click
 
 from node.cli.asking import Json, call, report
@@ -63,11 +65,11 @@ def print_peers(answer: Json) -> None:
 def print_attention(answer: Json) -> None:
     notes = list(answer["problems"])
     for lane in answer["lanes"]:
-        name = lane["name"]
+        name, word = lane["name"], shlex.quote(lane["name"])  # the inviter chose it
         advice = {
-            "held": f"envelopes from a removed member are held: see `memlane lane accept {name}`",
+            "held": f"envelopes from a removed member are held: see `memlane lane accept {word}`",
             "pending_forgets": "shards forgotten elsewhere will be erased within seven days: "
-            f"`memlane lane erase {name}` or `memlane lane rescue {name}`",
+            f"`memlane lane erase {word}` or `memlane lane rescue {word}`",
             "missing": "payloads are missing, and will be asked of each peer",
             "unreadable": "entries cannot be opened with this device's keys",
         }
@@ -75,7 +77,7 @@ def print_attention(answer: Json) -> None:
             f"{name}: {lane[field]:,} {text}" for field, text in advice.items() if lane[field]
         ]
         if lane["contested"]:
-            notes.append(f"{name} is contested: `memlane lane fork {name} --without MEMBER`")
+            notes.append(f"{name} is contested: `memlane lane fork {word} --without MEMBER`")
     for tool, source in answer["sources"].items():
         if source["not_understood"]:
             files = count(source["not_understood"], "file")

@@ -79,7 +79,7 @@ def obstacles(around: Surroundings, listen: Address, mdns: bool) -> Iterator[tup
         yield why, f"allow local network access in the VPN, or {_BY_ADDRESS}"
     if around.bridged_container:
         why = "this is a Docker or Podman container, whose own network mDNS does not leave"
-        yield why, f"`docker run --network host`, or `-p {port}:{port}` and {_BY_ADDRESS}"
+        yield why, f"`docker run --network host`, or `-p {DEFAULT_PORT}:{port}` and {_BY_ADDRESS}"
     if around.wsl_nat:
         yield "WSL is behind NAT, where the LAN cannot see it", f"{_MIRROR_WSL}; or {_BY_ADDRESS}"
     if around.firewall:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, nullcontext
 from datetime import datetime
@@ -109,7 +110,7 @@ def _restore_warnings(lane: restoring.RestoredLane) -> Iterator[str]:
     if lane.pending_forgets:
         yield (
             f"{lane.name}: {lane.pending_forgets:,} forgotten shards are hidden but not erased; "
-            f"they go within seven days, or now with `memlane lane erase {lane.name}`"
+            f"they go within seven days, or now with `memlane lane erase {shlex.quote(lane.name)}`"
         )
     if lane.contested:
         yield f"{lane.name} is contested, so what is forgotten there is hidden but not erased"

@@ -18,6 +18,7 @@ from protocol.errors import InvalidInput, NotAllowed
 Command = Annotated[str, Meta(max_length=8192, description="Split into words; no shell runs it")]
 _ECHO_CHARS = 120
 _LEAST_CHARS = 100
+_SHELL_OPERATORS = ("|", "||", "&&", "<", ">", ">>", "2>&1", "2>/dev/null")
 
 
 class Exec(Request, kw_only=True):
@@ -62,6 +63,8 @@ async def execute(caller: Caller, request: Exec) -> Executed:
             excerpt, ran.output, not ran.stopped, request.find, room, redactor
         )
         summary = f"{ran.stopped or f'exit {ran.exit_code}'}; {len(ran.output):,} bytes of output"
+        if operator := next((word for word in arguments if word in _SHELL_OPERATORS), None):
+            summary += f"; there is no shell, so {operator} was only an argument"
         echo = redactor.redact(shlex.join(arguments))[0][:_ECHO_CHARS]
         results.append(Ran(echo, ran.exit_code, summary, len(ran.output), shown))
     return Executed(results)

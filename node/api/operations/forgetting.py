@@ -39,6 +39,8 @@ async def forget(caller: Caller, request: Forget) -> Forgotten:
         raise InvalidInput("say what to forget: ids, or text to match, or a project")
     vault, result = caller.vault, Forgotten(as_of=views.moment(times.now()))
     await vault.chores.finish_moves()
+    if request.lane:
+        vault.log.named(request.lane)  # "forgot 0" in a misspelt lane would pass for a clean one
     if not request.ids:
         await vault.indexing.catch_up()
     where = Selection(

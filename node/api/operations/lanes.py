@@ -7,6 +7,7 @@ from lanes.log import PERSONAL
 from lanes.summary import HeldEnvelope, LaneSummary, held_envelopes, summarise
 from node.api.registry import Caller, operation
 from node.api.requests import Request
+from node.text import count
 from protocol.errors import InvalidInput, NotAllowed
 from protocol.facts import Role
 
@@ -112,7 +113,9 @@ async def accept(caller: Caller, request: Accept) -> Change:
         chosen = [e for e in held if e.id.startswith(tuple(filter(None, request.envelopes)))]
         if len(chosen) != len(set(request.envelopes)):
             raise InvalidInput("each id must name exactly one held envelope")
-    summary = f"{len(chosen)} of {len(held)} held envelopes in {lane.name}"
+    if not held:
+        return Change(lane=lane.name, done=True, summary=f"nothing is held in {lane.name}")
+    summary = f"{len(chosen):,} of {count(len(held), 'held envelope')} in {lane.name}"
     if not request.yes:
         return Change(lane=lane.name, done=False, summary=f"accept {summary}", envelopes=held)
     await caller.vault.on_log(membership.accept, lane, [bytes.fromhex(e.id) for e in chosen])
@@ -162,12 +165,13 @@ async def erase(caller: Caller, request: Confirmed) -> Change:
     """Confirm another device's mass forget, which otherwise waits seven days."""
     vault, lane = caller.vault, caller.vault.log.named(request.lane)
     waiting = await vault.on_log(erasure.braked_rows, lane)
+    if not waiting:
+        return _none_waiting(lane.name)
     if request.yes:
         await vault.on_log(erasure.release_brake, lane, waiting)
         await vault.chores.erase_due()
-    summary = (
-        f"{'erased' if request.yes else 'erase'} {len(waiting)} forgotten shards in {lane.name}"
-    )
+    verb = "erased" if request.yes else "erase"
+    summary = f"{verb} {count(len(waiting), 'forgotten shard')} in {lane.name}"
     return Change(lane=lane.name, done=request.yes, summary=summary)
 
 
@@ -176,10 +180,16 @@ async def rescue(caller: Caller, request: Confirmed) -> Change:
     """Undo the part of another device's mass forget that has not been erased yet."""
     vault, lane = caller.vault, caller.vault.log.named(request.lane)
     waiting = await vault.on_log(erasure.braked_rows, lane)
+    if not waiting:
+        return _none_waiting(lane.name)
     if request.yes:
         while await vault.on_log(moving.rescue_some, lane):
             pass
         await vault.indexing.catch_up()
     verb = "brought back" if request.yes else "bring back"
-    summary = f"{verb} {len(waiting)} forgotten shards in {lane.name}, on every device"
+    summary = f"{verb} {count(len(waiting), 'forgotten shard')} in {lane.name}, on every device"
     return Change(lane=lane.name, done=request.yes, summary=summary)
+
+
+def _none_waiting(lane: str) -> Change:
+    return Change(lane=lane, done=True, summary=f"no forgotten shard in {lane} awaits erasing")

@@ -1,5 +1,6 @@
 """Redacting what is already stored."""
 
+import shlex
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -63,7 +64,8 @@ def _redact_warnings(network: Network, by_lane: dict[bytes, list[bytes]]) -> Ite
         if members:
             yield (
                 f"other devices erase {erasure.DAILY_ALLOWANCE} shards a day at once, and hide "
-                f"the rest for seven days, unless `memlane lane erase {lane.name}` is run there"
+                f"the rest for seven days, unless "
+                f"`memlane lane erase {shlex.quote(lane.name)}` is run there"
             )
         if absent := [peer.name for peer in members if not peer.connected]:
             yield (

@@ -31,7 +31,11 @@ def explain(tmp_path, monkeypatch):
         ({"mdns": False}, "mDNS is off", "memlane peer add"),
         ({"interfaces": {"lo": ["127.0.0.1"]}}, "no network", "connect"),
         ({"interfaces": LAN | {"wg0": ["10.8.0.2"]}}, "VPN is up (wg0)", "memlane peer add"),
-        ({"files": {".dockerenv": ""}}, "Docker", "--network host"),
+        (
+            {"files": {".dockerenv": ""}},
+            "Docker",
+            "`-p 7741:7800` and `memlane peer add HOST:7741`",
+        ),
         ({"files": {"proc/sys/kernel/osrelease": "6.6-microsoft-WSL2"}}, "WSL", "=mirrored"),
         ({"files": {"etc/ufw/ufw.conf": "ENABLED=yes\n"}}, "ufw", "ufw allow 7800/tcp"),
         ({"files": {f"{WANTS}/firewalld.service": ""}}, "firewalld", "--add-port=7800/tcp"),

@@ -48,6 +48,11 @@ def test_it_runs_in_the_callers_folder_with_no_shell_or_environment(allowed, tmp
     assert "\na  b -n\n" in allowed.run("exec", "echo", "a  b", "-n").stdout
 
 
+def test_a_shell_operator_does_not_pass_for_having_worked(allowed, tmp_path):
+    assert "&& was only an argument" in run(allowed, tmp_path, "true && false")["summary"]
+    assert "shell" not in run(allowed, tmp_path, "echo 'a && b'")["summary"]
+
+
 def test_the_excerpt_is_bounded_and_redacted_before_it_is_cut(allowed, tmp_path):
     lines = [f"line {n} {TOKEN[:9]}\x1b[1m{TOKEN[9:]}" for n in range(5000)]
     lines[2500] = "the Needle"

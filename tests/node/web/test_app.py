@@ -261,3 +261,28 @@ def test_the_installed_app_outlives_a_restart_until_it_signs_out(device, visit):
     expect(page.locator("body")).not_to_contain_text("still here")
     other.goto(f"{node.client.url}/#link=used")
     expect(other.get_by_text("That link has been used")).to_be_visible()
+
+
+def test_a_lane_is_made_contested_forked_and_left(device, visit, tmp_path):
+    desk, thief = device("desk"), device("thief")
+    page = visit(desk)
+    go(page, "Devices")
+    press(page, "New lane")
+    page.get_by_label("Name").fill("team")
+    confirm(page, "Create")
+    desk.capture("worth keeping", lane="team")
+    desk.invite(thief, lane="team", role="admin")
+    thief.stop()
+    desk.call("lane/revoke", lane="team", member="thief", yes=True)
+    thief.call("lane/revoke", lane="team", member="desk", yes=True)
+    # Each now shuts the other out, so a backup has to carry the second revoke.
+    file = {"path": str(tmp_path / "thief.backup"), "passphrase": "a phrase"}
+    thief.call("backup", **file)
+    desk.call("restore", **file)
+    expect(page.locator(".decision code")).to_have_text("memlane lane fork team --without MEMBER")
+
+    desk.call("lane/fork", lane="team", without="thief")
+    page.get_by_label("team.old", exact=True).get_by_role("button", name="Leave").click()
+    confirm(page, "Leave")
+    expect(page.locator(".decision")).to_have_count(0)
+    assert desk.bodies("keeping") == ["worth keeping"]

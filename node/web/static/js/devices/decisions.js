@@ -29,12 +29,14 @@ export function decisions({ name: lane, held, pending_forgets, contested, role }
   const act = (label, action, style) => button(label, action, { style, key: `${label} ${lane}` });
   const rescue = () => confirmChange("lane/rescue", { lane }, "Bring back", false);
   const erase = () => confirmChange("lane/erase", { lane }, "Erase now");
+  // The inviter chose the name, and the command is pasted into a shell.
+  const typed = /^\w[\w.@-]*$/.test(lane) ? lane : "LANE";
   return [
     contested &&
       card(
         `${lane} is contested`,
         "Two admins removed each other, so both are out and nothing is erased. " +
-          "`memlane lane fork LANE --without MEMBER` carries the shards into a new lane.",
+          `\`memlane lane fork ${typed} --without MEMBER\` carries the shards into a new lane.`,
       ),
     held > 0 &&
       card(

@@ -42,7 +42,7 @@ function memberRow({ name, role, key }, end) {
 }
 
 export function createLane() {
-  const hint = "A lane is a set of shards, shared with the devices that you invite to it.";
+  const hint = "Its shards are shared with the devices that you invite.";
   openDialog({
     title: "New lane",
     body: field("Name", h("input", { name: "lane", required: true }), hint),
