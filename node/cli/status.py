@@ -1,6 +1,7 @@
 """status, and how lanes and peers look in a terminal."""
 
 import shlex
+from collections.abc import Iterator
 
 import click
 
@@ -39,7 +40,7 @@ def status(as_json: bool) -> None:
 
 def print_lanes(answer: Json) -> None:
     rows = [["lane", "role", "members", "shards"]]
-    for lane in answer["lanes"]:
+    for lane in sorted(answer["lanes"], key=lambda lane: lane["name"] != "personal"):
         sealed = f"{lane['entries']:,} sealed entries"
         held = sealed if lane["role"] == "keeper" else f"{lane['shards']:,}"
         rows.append([safe(lane["name"]), lane["role"], str(lane["members"]), held])
@@ -64,20 +65,7 @@ def print_peers(answer: Json) -> None:
 
 def print_attention(answer: Json) -> None:
     notes = list(answer["problems"])
-    for lane in answer["lanes"]:
-        name, word = lane["name"], shlex.quote(lane["name"])  # the inviter chose it
-        advice = {
-            "held": f"envelopes from a removed member are held: see `memlane lane accept {word}`",
-            "pending_forgets": "shards forgotten elsewhere will be erased within seven days: "
-            f"`memlane lane erase {word}` or `memlane lane rescue {word}`",
-            "missing": "payloads are missing, and will be asked of each peer",
-            "unreadable": "entries cannot be opened with this device's keys",
-        }
-        notes += [
-            f"{name}: {lane[field]:,} {text}" for field, text in advice.items() if lane[field]
-        ]
-        if lane["contested"]:
-            notes.append(f"{name} is contested: `memlane lane fork {word} --without MEMBER`")
+    notes += [f"{lane['name']}: {note}" for lane in answer["lanes"] for note in _advice(lane)]
     for tool, source in answer["sources"].items():
         if source["not_understood"]:
             files = count(source["not_understood"], "file")
@@ -88,3 +76,26 @@ def print_attention(answer: Json) -> None:
         click.echo()
     for note in notes:
         click.echo(f"{click.style('!', fg='yellow', bold=True)} {safe(note)}")
+
+
+def _advice(lane: Json) -> Iterator[str]:
+    name = shlex.quote(lane["name"])  # the inviter chose it, and the commands get pasted
+    is_admin = lane["role"] == "admin"
+    if lane["contested"]:
+        yield (
+            "contested, since two admins removed each other. Unless you have done so, "
+            f"`memlane lane fork {name} --without MEMBER`; then leave the old lane"
+        )
+    if lane["held"]:
+        step = f"see `memlane lane accept {name}`" if is_admin else "only an admin can accept that"
+        yield f"holding {count(lane['held'], 'envelope')} from a removed member: {step}"
+    if lane["pending_forgets"]:
+        rescue = f" or `memlane lane rescue {name}`" if is_admin else ""
+        yield (
+            f"{count(lane['pending_forgets'], 'shard')} forgotten elsewhere will be erased "
+            f"within seven days: `memlane lane erase {name}`{rescue}"
+        )
+    if lane["missing"]:
+        yield f"{count(lane['missing'], 'missing payload')} will be asked of each peer"
+    if lane["unreadable"]:
+        yield f"this device's keys cannot open {lane['unreadable']:,} of its entries"

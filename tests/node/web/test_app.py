@@ -280,6 +280,9 @@ def test_a_lane_is_made_contested_forked_and_left(device, visit, tmp_path):
     thief.call("backup", **file)
     desk.call("restore", **file)
     expect(page.locator(".decision code")).to_have_text("memlane lane fork team --without MEMBER")
+    expect(page.locator(".lane h3")).to_have_text(["personal", "team"])
+    told = desk.run("status").stdout
+    assert "lane fork team" in told and "lane accept" not in told  # it is no admin now
 
     desk.call("lane/fork", lane="team", without="thief")
     page.get_by_label("team.old", exact=True).get_by_role("button", name="Leave").click()

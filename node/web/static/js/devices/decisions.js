@@ -36,7 +36,8 @@ export function decisions({ name: lane, held, pending_forgets, contested, role }
       card(
         `${lane} is contested`,
         "Two admins removed each other, so both are out and nothing is erased. " +
-          `\`memlane lane fork ${typed} --without MEMBER\` carries the shards into a new lane.`,
+          `\`memlane lane fork ${typed} --without MEMBER\` carries the shards into a new lane. ` +
+          "Once that is done, leave the old one.",
       ),
     held > 0 &&
       card(
@@ -48,7 +49,7 @@ export function decisions({ name: lane, held, pending_forgets, contested, role }
       card(
         `${count(pending_forgets, "forgotten shard")} not yet erased in ${lane}`,
         "Another device forgot many at once. They are hidden now, and erased after seven days.",
-        act("Bring back", rescue),
+        role === "admin" && act("Bring back", rescue),
         act("Erase now", erase, "danger"),
       ),
   ];

@@ -10,12 +10,15 @@ import { decisions } from "./decisions.js";
 import { createLane, laneCard } from "./lanes.js";
 import { invite, join } from "./pairing.js";
 
+const isPersonal = (lane) => lane.name === "personal";
+
 export function devicesView(signal) {
   const content = h("div.stack", loading());
   const changed = changes();
   const refresh = coalesced(async () => {
     if (!status) return;
-    const { device, lanes, problems } = status;
+    const { device, problems } = status;
+    const lanes = status.lanes.toSorted((a, b) => isPersonal(b) - isPersonal(a));
     const peers = status.peers.map((peer) => ({ ...peer, bytes_moved: null }));
     if (!changed([lanes, peers, problems])) return;
     try {

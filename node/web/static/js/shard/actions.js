@@ -21,9 +21,13 @@ export function actions(shard, view) {
       verb("Useful", () => mark(shard, "useful"), { symbol: "up" }),
       verb("Wrong", () => mark(shard, "wrong"), { symbol: "down" }),
     ],
-    verb("Share", share, { style: "quiet" }),
-    writes && !shard.retraction && verb("Retract", retract, { style: "quiet" }),
-    writes && verb("Forget", forget, { style: "danger" }),
+    // In a narrow pane these wrap as one, so that Forget is not left alone under Amend.
+    h(
+      "div.actions",
+      verb("Share", share, { style: "quiet" }),
+      writes && !shard.retraction && verb("Retract", retract, { style: "quiet" }),
+      writes && verb("Forget", forget, { style: "danger" }),
+    ),
   );
 }
 
