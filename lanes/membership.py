@@ -42,7 +42,7 @@ def find_member(lane: LaneReplica, name_or_key: str) -> Member:
     found = [member for member in found if member.key in lane.roster.members] or found
     if not found:
         raise NotFound(
-            f"lane {lane.name} has no member {name_or_key!r}: see `memlane lane members`"
+            f"lane {lane.name} has no member {name_or_key!r}: see `memlane lane members LANE`"
         )
     if len(found) > 1:
         raise InvalidInput(f"{name_or_key!r} fits several members: give more of its key")

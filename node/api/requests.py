@@ -33,6 +33,7 @@ class Selection(Request, kw_only=True):
     thread: str | None = None
     role: str | None = None
     retracted: Annotated[bool, about("Include retracted shards")] = False
+    cwd: Annotated[str, about("What a project such as `.` is relative to")] = ""
 
 
 class Listing(Selection, kw_only=True):
@@ -120,6 +121,7 @@ class Forget(Request, kw_only=True):
     lane: str | None = None
     as_of: Annotated[When, about("Spare what was learned after a preview")] | None = None
     yes: Annotated[bool, about("Without it, only a preview")] = False
+    cwd: Annotated[str, about("What a project such as `.` is relative to")] = ""
 
 
 class Share(Request, kw_only=True):

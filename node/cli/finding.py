@@ -25,7 +25,7 @@ def _print_found(answer: Json, options: Json, clock: str = "event_time") -> None
 
 def _warn_if_unknown(name: str, given: str | tuple[str, ...]) -> None:
     """A misspelt filter looks just like a memory that has nothing to say."""
-    if call("timeline", limit=1, retracted=True, **{name: given})["hits"]:
+    if call("timeline", limit=1, cwd=working_directory(), retracted=True, **{name: given})["hits"]:
         return
     if name == "lane":
         known = [lane["name"] for lane in call("lane/list")["lanes"]]
@@ -130,4 +130,5 @@ def timeline(as_json: bool, **options: Any) -> None:
       memlane timeline --project . --after 7d
     """
     clock = f"{options['by']}_time"
-    report(call("timeline", **options), as_json, lambda found: _print_found(found, options, clock))
+    answer = call("timeline", cwd=working_directory(), **options)
+    report(answer, as_json, lambda found: _print_found(found, options, clock))

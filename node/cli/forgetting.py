@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from node.cli.asking import call, call_with_progress, confirm, report
-from node.cli.options import json_option, project_option, yes_option
+from node.cli.asking import call, call_with_progress, confirm, report, working_directory
+from node.cli.options import json_option, yes_option
 from node.cli.shards import print_hits
 from node.text import count
 
@@ -13,7 +13,7 @@ from node.text import count
 @click.command()
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 @click.option("--matching", metavar="TEXT", help="Every shard that holds this text, in any case.")
-@project_option("Every shard of this project: a name, a domain or a folder.")
+@click.option("--project", help="Every shard of this project: a name, a domain or a folder.")
 @click.option("--lane", help="With --matching or --project: only in this lane.")
 @yes_option
 @json_option
@@ -30,6 +30,7 @@ def forget(yes: bool, as_json: bool, **options: Any) -> None:
         options["project"] is not None,
     ].count(True) != 1:
         raise click.UsageError("give ids, or --matching, or --project")
+    options["cwd"] = working_directory()
     if not yes:
         preview = call("forget", **options)
         options["as_of"] = preview["as_of"]

@@ -1,6 +1,5 @@
 """Options that several commands take."""
 
-import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -21,17 +20,8 @@ def _read_time(ctx: click.Context, param: click.Parameter, text: str | None) -> 
     return as_utc(text, ahead=param.name == "valid_until")
 
 
-def _read_project(ctx: click.Context, param: click.Parameter, text: str | None) -> str | None:
-    is_folder = text is not None and (text in (".", "..") or text.startswith(("./", "../")))
-    return os.path.abspath(text) if text and is_folder else text
-
-
 def time_option(name: str, help: str) -> Callable[[Command], Command]:
     return click.option(name, metavar="TIME", callback=_read_time, help=help)
-
-
-def project_option(help: str) -> Callable[[Command], Command]:
-    return click.option("--project", callback=_read_project, help=help)
 
 
 def limit_option(default: int) -> Callable[[Command], Command]:
@@ -48,7 +38,7 @@ def filter_options(command: Command) -> Command:
         time_option("--before", "Only what happened before then."),
         click.option("--lane", help="Only this lane."),
         click.option("--domain", help="Only this domain."),
-        project_option("Only this project: a name, a domain or a folder."),
+        click.option("--project", help="Only this project: a name, a domain or a folder."),
         click.option("--tag", "tags", multiple=True, help="Only with this tag; may be repeated."),
         click.option("--kind", help="Only this kind, such as note, decision or import."),
         click.option("--agent", help="Only from this agent, such as claude-code."),

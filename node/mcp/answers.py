@@ -54,7 +54,7 @@ async def recall(visitor: Visitor, arguments: Arguments) -> str:
 
 async def timeline(visitor: Visitor, arguments: Arguments) -> str:
     budget = _take(Budget, arguments)
-    found = await call(visitor.caller, "timeline", arguments)
+    found = await call(visitor.caller, "timeline", {"cwd": visitor.folder} | arguments)
     limit = arguments.get("limit", Timeline().limit)
     text, shown = _list(found, budget, limit)
     more = shown < len(found.hits) or shown == limit

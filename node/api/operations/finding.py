@@ -86,7 +86,7 @@ def filters_of(caller: Caller, selection: Selection) -> Filters:
 def _project(caller: Caller, selection: Selection) -> str | None:
     """A folder stands for its project's domain."""
     project = selection.project
-    if project and isinstance(selection, Recall) and project.partition("/")[0] in (".", ".."):
+    if project and project.partition("/")[0] in (".", ".."):
         project = os.path.normpath(os.path.join(selection.cwd, project))
     if not project or not (os.path.isabs(project) or project in (".", "..")):
         return project

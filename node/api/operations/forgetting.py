@@ -44,7 +44,11 @@ async def forget(caller: Caller, request: Forget) -> Forgotten:
     if not request.ids:
         await vault.indexing.catch_up()
     where = Selection(
-        project=request.project, lane=request.lane, as_of=request.as_of, retracted=True
+        project=request.project,
+        lane=request.lane,
+        as_of=request.as_of,
+        retracted=True,
+        cwd=request.cwd,
     )
     filters = filters_of(caller, where)
     numbers = await vault.read(_choose, request, filters, caller.is_agent)

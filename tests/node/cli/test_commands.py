@@ -150,3 +150,11 @@ def test_bytes_that_are_not_utf8_may_be_searched_for_and_are_not_stored(laptop):
     laptop.capture("a stray wallaby")
     assert len(laptop.json("recall", "wallaby \udce9")["hits"]) == 1
     assert "not valid UTF-8" in laptop.run("capture", "caf\udce9", check=False).stderr
+
+
+def test_a_dot_names_the_project_in_timeline_and_forget(laptop):
+    folder = laptop.user_home / "zoo"
+    (folder / ".git").mkdir(parents=True)
+    laptop.run("capture", "the tapir pen", cwd=folder)
+    assert len(laptop.json("timeline", "--project", ".", cwd=folder)["hits"]) == 1
+    assert laptop.json("forget", "--project", ".", "--yes", cwd=folder)["forgotten"] == 1

@@ -90,7 +90,7 @@ def test_every_other_filter_means_what_it_means_over_http(laptop):
     laptop.capture("An otter that does not pass")
     fields |= {"project": "otter-domain", "tags": ["otter"], "lane": "other", "machine": "other"}
     fields |= {"retracted": True}
-    assert {*fields, "as_of", "after", "before"} == set(Selection.__struct_fields__)
+    assert {*fields, "as_of", "after", "before", "cwd"} == set(Selection.__struct_fields__)
     unfiltered = ids_in(use(laptop, "recall", query="otter"))
     for name, value in fields.items():
         hits = laptop.call("recall", query="otter", **{name: value})["hits"]
