@@ -11,6 +11,7 @@ from lanes.database import release_cache, truncate_journal
 from lanes.index import Index
 from lanes.indexing import SETTLED
 from lanes.recall import Reader
+from lanes.replica import LaneReplica
 from lanes.under_way import is_set_within
 from protocol.errors import MemlaneError
 
@@ -59,6 +60,13 @@ class Chores:
         if any(lane.membership.absorbs or lane.membership.erasing for lane in lanes):
             self._move_wake.set()
 
+    def note_fault(self, chore: str, error: Exception) -> None:
+        known = isinstance(error, MemlaneError)
+        fault = str(error) if known else f"internal error: {type(error).__name__}"
+        if self.faults.get(chore) != fault:
+            logger.error("%s: %s", chore, fault, exc_info=not known)
+        self.faults[chore] = fault
+
     def recovered(self, chore: str) -> None:
         self.faults.pop(chore, None)
 
@@ -76,26 +84,34 @@ class Chores:
 
     async def finish_moves(self) -> None:
         """Return when no lane that has arrived is still being copied into, or erased."""
-        vault, log = self._vault, self._vault.log
+        log = self._vault.log
         async with self._moving:
             self._move_wake.clear()
             for lane in list(log.lanes.values()):
-                row: int | None = 0
-                while lane.membership.absorbs and lane.role is not None and row is not None:
-                    source = log.lanes.get(lane.membership.absorbs.lane)
-                    done = (self.copied[0] + moving.STEP_ROWS) if self.copied else 0
-                    self.copied = (done, max(source.entries if source else 0, done))
-                    row = await vault.on_log(moving.absorb_some, log, lane, row)
-                    await vault.indexing.keep_pace()
-                self.copied = None
+                await self._copy_into(lane)
             for lane in [lane for lane in list(log.by_number.values()) if lane.membership.erasing]:
-                while await vault.on_index(Index.purge_some_of, lane):
-                    await vault.indexing.keep_pace()
-                while await vault.on_log(log.erase_some_of, lane):
-                    await vault.indexing.keep_pace()
-                self._journals_dirty = True
-                await vault.on_index(Index.rewitness)
-                await self._clear_journals()
+                await self._erase_lane(lane)
+
+    async def _copy_into(self, lane: LaneReplica) -> None:
+        vault, log = self._vault, self._vault.log
+        row: int | None = 0
+        while lane.membership.absorbs and lane.role is not None and row is not None:
+            source = log.lanes.get(lane.membership.absorbs.lane)
+            done = (self.copied[0] + moving.STEP_ROWS) if self.copied else 0
+            self.copied = (done, max(source.entries if source else 0, done))
+            row = await vault.on_log(moving.absorb_some, log, lane, row)
+            await vault.indexing.keep_pace()
+        self.copied = None
+
+    async def _erase_lane(self, lane: LaneReplica) -> None:
+        vault = self._vault
+        while await vault.on_index(Index.purge_some_of, lane):
+            await vault.indexing.stand_aside()
+        while await vault.on_log(vault.log.erase_some_of, lane):
+            await vault.indexing.stand_aside()
+        self._journals_dirty = True
+        await vault.on_index(Index.rewitness)
+        await self._clear_journals()
 
     async def _repeat(self, name: str, work: Step, wait: Step) -> None:
         while True:
@@ -104,11 +120,7 @@ class Chores:
                 self.recovered(name)
                 await wait()
             except Exception as error:
-                known = isinstance(error, MemlaneError)
-                fault = str(error) if known else f"internal error: {type(error).__name__}"
-                if self.faults.get(name) != fault:
-                    logger.error("%s: %s", name, fault, exc_info=not known)
-                self.faults[name] = fault
+                self.note_fault(name, error)
                 await asyncio.sleep(RETRY_SECONDS)
 
     async def _keep_house(self) -> None:

@@ -27,14 +27,16 @@ def copy(trails: Sequence[Trail], target: LaneReplica, links: bool = True) -> li
     for trail in trails:
         shard = merge(trail.entries)
         if entries := [e for e in carried(trail, shard) if e.kind not in left_out]:
-            entries = entries if links else [*map(_in_first_era, entries)]
             fingerprint = entries[0].opened.content.fingerprint
             sources.append((id_in(target, fingerprint), trail, shard, entries))
     known = trails_of(target, [identifier for identifier, *_ in sources])
     outcomes, copies, learned = [], [], []
     for identifier, trail, shard, entries in sources:
         status: Status = "created"
-        if present := known.get(identifier):
+        present = known.get(identifier)
+        if not links:
+            entries = _in_era_of(merge(present.entries) if present else None, entries)
+        if present:
             status, entries = _not_yet_in(present, entries)
         copies += [restated(trail, shard, entry, identifier) for entry in entries]
         learned += [entry.learned for entry in entries]
@@ -75,11 +77,14 @@ def restated(trail: Trail, shard: Shard | None, entry: Stored, identifier: bytes
     return structs.replace(plain, shard=identifier, sensitivity=sensitivity, content=content)
 
 
-def _in_first_era(entry: Stored) -> Stored:
+def _in_era_of(live: Shard | None, entries: Sequence[Stored]) -> list[Stored]:
     """A revival in its own lane must not lift a shared shard over a tombstone in the other."""
-    generation = entry.generation % ERA
-    plain = structs.replace(entry.opened, generation=generation)
-    return structs.replace(entry, generation=generation, plain=plain)
+    start, moved = live.generation // ERA * ERA if live else 0, []
+    for entry in entries:
+        generation = start + entry.generation % ERA
+        plain = structs.replace(entry.opened, generation=generation)
+        moved.append(structs.replace(entry, generation=generation, plain=plain))
+    return moved
 
 
 def _not_yet_in(present: Trail, entries: Sequence[Stored]) -> tuple[Status, list[Stored]]:

@@ -48,12 +48,13 @@ class Index(IndexFile):
         goal = self.goal(self._log.db)
         while not self.has_reached(goal):
             if self.backlog(self._log.db) > near_rows:
+                self.is_busy = True
                 return False
-            if not self.catch_up():
+            if not self.step():
                 break
         return True
 
-    def catch_up(self) -> bool:
+    def step(self) -> bool:
         """Take one step, and say whether there was anything to do."""
         log, before = self._log.db, self.progress
         end = last_row(log)  # read first: whatever is stored meanwhile waits for the next step
@@ -113,7 +114,7 @@ class Index(IndexFile):
             return bool(embedded) or self.search.tidy(self.db)
 
     def scrub(self) -> bool:
-        """One step of clearing the words of many shards from the file. True while more remains."""
+        """One step of clearing removed words from the file. True while more remains."""
         with self.writing():
             return self.search.scrub(self.db)
 

@@ -59,13 +59,20 @@ class Indexing:
             await self.refresh()
 
     async def refresh(self) -> None:
-        with suppress(MemlaneError):  # `work` reports it, and what is indexed can still be read
+        try:
             await self._vault.on_index(Index.refresh)
+        except MemlaneError as error:  # what is indexed can still be read
+            self._vault.chores.note_fault("index", error)
+            self.wake()
 
-    async def keep_pace(self) -> None:
-        """Between the steps of long work: let reads pass, and index what was just sealed."""
+    async def stand_aside(self) -> None:
+        """Between the steps of long work: let reads pass, and keep embedding for later."""
         self._long_work_at = time.monotonic()
         await self._vault.reads.wait(READ_PRIORITY)
+
+    async def keep_pace(self) -> None:
+        """Between long writes: stand aside, and index what was just sealed."""
+        await self.stand_aside()
         lanes = list(self._vault.log.lanes.values())
         while any(len(lane.just_sealed) > PACE_ENTRIES for lane in lanes):
             if not await self._step():
@@ -106,6 +113,6 @@ class Indexing:
             await self._vault.reads.wait(READ_PRIORITY)
             if self._vault.index.awaited:
                 await self._vault.on_index(Index.refresh)
-            stepped = await self._vault.on_index(Index.catch_up)
+            stepped = await self._vault.on_index(Index.step)
             self._vault.chores.recovered("index")
             return stepped

@@ -78,7 +78,7 @@ async def visit_shards(vault: Vault, thread: DatabaseThread, *visitors: Visitor)
 
     row: int | None = 0
     while row is not None:
-        await vault.indexing.keep_pace()
+        await vault.indexing.stand_aside()
         row = await thread.run(step, row)
 
 

@@ -48,7 +48,7 @@ async def restore(vault: Vault, path: Path, passphrase: str) -> tuple[Manifest, 
         pages = _joined(_pages(reader))
         while page := await asyncio.to_thread(next, pages, None):
             await vault.on_log(_merge, log, page)
-            await vault.indexing.keep_pace()
+            await vault.indexing.stand_aside()
     homes = await placing.settle(vault, manifest)
     await vault.chores.erase_due()
     await vault.indexing.catch_up()

@@ -58,7 +58,7 @@ async def _save_lane(
     """Read on to the present end, so that an erased payload has its tombstone with it."""
     saved, position = SavedLane(lane.name), 0
     while True:
-        await vault.indexing.keep_pace()
+        await vault.indexing.stand_aside()
         reached = await thread.run(_save_page, thread.db, writer, lane, position, saved)
         if reached == position or reached >= lane.end:
             return saved

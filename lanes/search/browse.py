@@ -104,7 +104,7 @@ def containing(
 def _may_contain(lookup: Lookup, view: View, text: str) -> Array:
     """Narrow by the words that are sure to be whole: the first and last may be cut short."""
     folded = fold(text)
-    whole = [pair for run in UNSPACED.findall(folded) for pair in pairs(run)]
+    whole = [pair for run in UNSPACED.findall(folded[1:-1]) for pair in pairs(run)]
     spaced = UNSPACED.sub(" ", folded)
     whole += [w[0] for w in WORD.finditer(spaced) if w.start() > 0 and w.end() < len(spaced)]
     mask: Array = view["length"] > 0

@@ -68,7 +68,7 @@ class Search:
         return engine.tidy(db) if engine else False
 
     def scrub(self, db: Connection) -> bool:
-        """After hundreds of shards went at once, their words stay in the file until this is False.
+        """Some removed shards' words may stay in the file until this is False.
 
         Each call takes one small step, as `tidy` also does.
         """

@@ -4,13 +4,15 @@ Bodies and headings each have one table, or part, for every 65,536 ids. So no me
 grows with the memory, and what a reader has kept of the older parts stays true.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from itertools import groupby
 from typing import Literal
 
-from lanes.database import Connection, insert_rows
-from lanes.search.schema import TOKENIZER
+from lanes.database import Connection, insert_rows, value
+from lanes.search.schema import TOKENIZER, select
+from lanes.search.words import WORD, stems
 
 Kind = Literal["body", "heading"]
 Row = tuple[int, str]
@@ -19,7 +21,14 @@ PART_IDS = 1 << 16
 # Secure deletion costs milliseconds a row. Past this many, rewriting the part is quicker.
 BULK = 256
 MERGE_PAGES = 96
-_SETTINGS = [("secure-delete", 1), ("hashsize", 8 << 20), ("automerge", 16), ("crisismerge", 24)]
+_FILLER = [(PART_IDS, "x")]
+_SETTINGS = [
+    ("secure-delete", 1),
+    ("hashsize", 8 << 20),
+    ("automerge", 16),
+    ("crisismerge", 24),
+    ("usermerge", 2),  # with more, FTS5 leaves a merge of fewer segments unfinished
+]
 
 
 class State(IntEnum):
@@ -28,7 +37,7 @@ class State(IntEnum):
     MERGED = 0
     GROWN = 1
     SCRUBBING = 2
-    UNSCRUBBED = 3  # a bulk deletion left words in the file
+    UNSCRUBBED = 3  # a deletion left words in the file
 
 
 def table_of(kind: Kind, part: int) -> str:
@@ -47,14 +56,17 @@ def add(db: Connection, kind: Kind, rows: Sequence[Row]) -> None:
 def delete(db: Connection, kind: Kind, rows: Sequence[Row]) -> None:
     """By ascending id. Each text must be exactly what was added, or the table is corrupted."""
     for part, run in _by_part(rows):
-        table, bulk = table_of(kind, part), len(run) >= BULK
-        if bulk:
-            _command(db, table, "secure-delete", 0)
-        statement = f"INSERT INTO {table} ({table}, rowid, text)"
-        insert_rows(db, statement, [("delete", *row) for row in run])
-        if bulk:
-            _command(db, table, "secure-delete", 1)
-        _note_change(db, kind, part, State.UNSCRUBBED if bulk else State.MERGED)
+        table, needs = table_of(kind, part), State.UNSCRUBBED
+        if len(run) >= BULK:
+            _mark_deleted(db, table, run)
+        else:
+            _delete(db, table, run)
+            if _has_keys_of(db, table, run):  # a new segment makes the scrub rewrite the old ones
+                insert_rows(db, f"INSERT INTO {table} (rowid, text)", _FILLER)
+                _mark_deleted(db, table, _FILLER)
+            else:
+                needs = State.MERGED
+        _note_change(db, kind, part, needs)
 
 
 def clear(db: Connection, kind: Kind, part: int) -> None:
@@ -75,6 +87,29 @@ def merge(db: Connection, urgency: State) -> bool:
             db.execute(query, (after, kind, part))
         return True
     return False
+
+
+def _delete(db: Connection, table: str, rows: Sequence[Row]) -> None:
+    insert_rows(db, f"INSERT INTO {table} ({table}, rowid, text)", [("delete", *r) for r in rows])
+
+
+def _mark_deleted(db: Connection, table: str, rows: Sequence[Row]) -> None:
+    _command(db, table, "secure-delete", 0)
+    _delete(db, table, rows)
+    _command(db, table, "secure-delete", 1)
+
+
+def _has_keys_of(db: Connection, table: str, deleted: Sequence[Row]) -> bool:
+    """Secure deletion leaves each page's key, which is the start of a word, or all of it."""
+    words = [*{word for _, text in deleted for word in WORD.findall(text)}]
+    terms = sorted(term.encode().hex().upper() for term in stems(words))
+    query = f"""SELECT 1 FROM {table}_at
+        WHERE term >= CAST(?1 AS TEXT) AND term < CAST(?1 || x'ff' AS TEXT) LIMIT 1"""
+    return any(
+        not value(db, query, bytes.fromhex(key))
+        for (key,) in select(db, "hex(substr(term, 2))", f"{table}_idx WHERE length(term) > 1")
+        if (at := bisect_left(terms, key)) < len(terms) and terms[at].startswith(key)
+    )
 
 
 def _by_part(rows: Sequence[Row]) -> Iterator[tuple[int, list[Row]]]:

@@ -1,6 +1,6 @@
 """Where terms and phrases occur, each read from all the parts in one statement."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Hashable, Sequence
 
 import numpy as np
 
@@ -16,7 +16,7 @@ WORTH_KEEPING = 256  # rows of one part
 KEPT_PER_PART, MOST_KEPT = 1_000_000, 16_000_000  # rows, at three bytes each
 
 Postings = tuple[Array, Array]  # ascending ids, and how often each has the term
-_Key = tuple[Kind, int, tuple[str, ...], str]  # a part, and a term's stems and prefix
+_Key = tuple[Kind, int, Hashable]  # a part, and what was looked up in it
 _NOWHERE: Postings = np.zeros(0, np.uint16), np.zeros(0, np.uint8)
 
 
@@ -55,7 +55,8 @@ class Lookup:
 
     def occurrences(self, kind: Kind, term: Term) -> Postings:
         changes = self._changes[kind]
-        keys = {part: (kind, part, term.stems, term.prefix) for part in changes}
+        sought = term.word if term.word in STOP_WORDS else (term.stems, term.prefix)
+        keys = {part: (kind, part, sought) for part in changes}
         kept = {part: self._common.take(keys[part], changes[part]) for part in changes}
         unknown = [part for part in changes if kept[part] is None]
         read = dict(zip(unknown, self._read(kind, unknown, term), strict=True))

@@ -12,7 +12,7 @@ from msgspec import json
 from lanes.database import Connection
 
 # Raise it with any change to these tables, to the columns or to the word rules.
-VERSION = 2
+VERSION = 3
 
 TOKENIZER = "porter ascii"  # text is folded first, so whatever lies outside ASCII is part of a word
 

@@ -111,3 +111,17 @@ def test_a_revival_in_another_lane_is_not_shared_past_a_forget(role, has_heard):
     sharer.lane_id = shared.id
     owner.take(sharer)
     assert (texts(owner), owner.titles()) == (0, [])
+
+
+def test_a_shard_that_was_revived_in_both_lanes_is_shared_with_its_amendments():
+    [owner] = team()
+    shared = owner.lane
+    for lane in (shared, owner.log.create("own", "owner")):
+        owner.lane_id = lane.id
+        owner.capture("leak")
+        owner.forget("leak")
+        owner.capture("leak", revive=True)
+    owner.annotate("leak", Kind.AMEND, body="afterwards")
+    copying.copy([owner.trail("leak")], shared, links=False)
+    owner.lane_id = shared.id
+    assert notes(owner) == ["afterwards"]

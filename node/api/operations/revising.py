@@ -27,7 +27,7 @@ class Stored(Struct):
 
 @operation("capture", for_tenants=True)
 async def capture(caller: Caller, request: Capture) -> Stored:
-    """Store one shard. It is on disk when this returns, and any later recall finds it."""
+    """Store one shard. It is on disk when this returns, and a later recall finds it or warns."""
     if request.revive and caller.is_agent:
         raise NotAllowed("only the user can bring back what was forgotten or retracted")
     project = caller.locate(request.cwd)

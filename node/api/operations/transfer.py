@@ -83,7 +83,7 @@ async def export(caller: Caller, request: Export) -> AsyncIterator[bytes]:
         after: int | None = 0
         async with side_thread(caller.vault) as thread:
             while after is not None:
-                await caller.vault.indexing.keep_pace()
+                await caller.vault.indexing.stand_aside()
                 after, lines = await thread.run(page, thread.db, after)
                 yield lines
 
