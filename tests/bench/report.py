@@ -5,7 +5,8 @@ from math import log10
 from typing import NamedTuple
 
 SIZES = ("1k", "1k-singly", "100k", "100k-singly", "1m", "1m-singly")
-JOBS = ("scan", "first sync", "export", "backup", "restore", "rebuild", "pairing copy", "revoke")
+TARGETED = ("scan", "first sync", "export", "backup", "rebuild", "pairing copy", "revoke")
+JOBS = (*TARGETED, "restore", "redact", "fork")
 STATED_SYNCTHING = {"per_second": 2600, "latency_ms": 20}
 
 
@@ -61,6 +62,12 @@ def usual_rows(own, servers):
     yield Row("Memory, idle after agents used it", "MB", own["used_mb"], 135, *best("idle_mb"))
     yield Row("Memory, peak", "MB", max(own[job]["peak_mb"] for job in JOBS), 400, stated, 1400)
     yield Row("Disk for the 490 MB history", "MB", own["disk_mb"], 250, stated, 589)
+    yield worst_recall("Recall's p95 during long work", own)
+
+
+def worst_recall(what, own):
+    worst, job = max((own[job].get("recall_p95", 0), job) for job in TARGETED)
+    return Row(f"{what}, at worst ({job})", "ms", worst, 200)
 
 
 def million_rows(own):
@@ -68,6 +75,7 @@ def million_rows(own):
     yield Row("At 1,000,000: recall over MCP, median", "ms", timed["mcp recall"]["median"], 150)
     yield Row("At 1,000,000: capture", "ms", timed["http capture"]["median"], 5)
     yield Row("At 1,000,000: start-up", "s", own["start_seconds"], 1.5)
+    yield worst_recall("At 1,000,000: recall's p95 during long work", own)
 
 
 def target_rows(results):
@@ -142,13 +150,16 @@ def sizes_table(by_size):
         for name in next(iter(by_size.values()))["requests"]
     ]
     others = {
-        "start, s": "start_seconds",
+        "start to first answer, s": "start_seconds",
+        "down, s": "stop_seconds",
+        "scan of nothing new, s": "rescan_seconds",
         "idle, MB": "idle_mb",
+        "idle after agents used it, MB": "used_mb",
         "idle, % of a core": "idle_cpu_percent",
         "disk, MB": "disk_mb",
     }
     rows += [
-        [name, *(number(found[field]) for found in by_size.values())]
+        [name, *(number(found[field]) if field in found else "" for found in by_size.values())]
         for name, field in others.items()
     ]
     return markdown(["Median / p95, ms", *by_size], rows)

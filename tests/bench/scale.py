@@ -95,9 +95,12 @@ def time_long_work(device, queries, folder):
     with another(folder, "joiner") as other:
         join("first sync", device, other)
     run("revoke", device, "lane", "revoke", PERSONAL, "joiner", "--yes")
+    run("redact", device, "doctor", "--redact", "--yes")
     run("rebuild", device, "doctor", "--rebuild-index")
     with another(folder, "inviter") as other:
         join("pairing copy", other, device)
+    settle(device)
+    run("fork", device, "lane", "fork", PERSONAL)
     return found
 
 
@@ -127,11 +130,13 @@ def measure(folder, shards, seed, singly=False, long_work=True):
             found["rescan_seconds"] = round(seconds(device.run, "scan"), 2)
         found["embedding_seconds"] = round(seconds(settle, device))
         found["disk_mb"] = folder_mb(device.home)
-        starts = []
+        starts, stops = [], []
         for query in queries[:5]:
-            device.stop()
+            stops.append(seconds(device.run, "down"))
+            device.stop()  # drops its connection
             starts.append(seconds(device.run, "recall", query))
         found["start_seconds"] = round(statistics.median(starts), 2)
+        found["stop_seconds"] = round(statistics.median(stops), 2)
         time.sleep(3)
         before = cpu_seconds(device.pid)
         time.sleep(10)
