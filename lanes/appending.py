@@ -13,7 +13,7 @@ from protocol.entries import Kind
 from protocol.envelopes import Verified, facts_of
 from protocol.errors import Rejected
 from protocol.facts import Admit, Role
-from protocol.graph import extend_chain
+from protocol.graph import extend_chain, first_difference
 from protocol.roster import Roster, RosterEnvelope
 
 
@@ -145,17 +145,21 @@ class Appender:
     def _rejudge(self, old: Roster, new: Roster) -> None:
         """Revisit the earlier envelopes whose standing has changed."""
 
-        def standing(roster: Roster, key: bytes) -> object:
-            member = roster.admitted.get(key)
-            return member and member.role, roster.spared.get(key)
+        def role_of(roster: Roster, key: bytes) -> Role | None:
+            return roster.admitted[key].role if key in roster.admitted else None
 
-        authors = {key for key in old.ever_admitted if standing(old, key) != standing(new, key)}
-        if old.accepted != new.accepted:
-            authors.update(new.revokes)
-        for batch in batches(list(authors), 8192):
+        since = dict.fromkeys(new.revokes if old.accepted != new.accepted else (), 0)  # by author
+        for key in old.ever_admitted:
+            spared = old.spared.get(key, -1), new.spared.get(key, -1)
+            if role_of(old, key) != role_of(new, key):
+                since[key] = 0
+            elif spared[0] != spared[1]:
+                since.setdefault(key, first_difference(*spared))
+        for batch in batches(list(since), 8192):
             query = f"""SELECT author, number, id, first_row, entries FROM envelope
-                WHERE number < ? AND lane = ? AND author IN ({marks(batch)})"""
-            rows = self.db.execute(query, (self._unjudged[0][1], self.lane.number, *batch))
+                WHERE number >= ? AND number < ? AND lane = ? AND author IN ({marks(batch)})"""
+            span = min(since.values()), self._unjudged[0][1]
+            rows = self.db.execute(query, (*span, self.lane.number, *batch))
             for author, number, identifier, first_row, count in rows.fetchall():
                 role = new.role_in(author, number, identifier)
                 if role != old.role_in(author, number, identifier):

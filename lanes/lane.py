@@ -10,7 +10,7 @@ from lanes.database import Connection, batches, column, marks, transaction, valu
 from lanes.keys import Membership
 from protocol.envelopes import Envelope, facts_of, read_header
 from protocol.facts import Key, Role
-from protocol.graph import START_OF_CHAIN, ancestry
+from protocol.graph import START_OF_CHAIN, ancestry, ancestry_from_heads
 from protocol.keyring import unbox_key
 from protocol.messages import Cursor
 from protocol.primitives import Entropy, Identity
@@ -194,7 +194,12 @@ class Lane:
             return list(msgpack.unpackb(packed)) if packed else []  # gone: the lane is being erased
 
         if number not in self._ancestries:
-            found = self._ancestries[number] = ancestry(number, parents_of, self._ancestries)
+            known = max((n for n in self._ancestries if n < number), default=0)
+            if self.heads and max(self.heads) - number < number - known:  # the shorter walk
+                found = ancestry_from_heads(number, parents_of, self.heads)
+            else:
+                found = ancestry(number, parents_of, self._ancestries)
+            self._ancestries[number] = found
             if self.db.in_transaction:  # kept, so that no start has to walk the lane
                 bits = found.to_bytes(number // 8 + 1, "little")
                 self.db.execute("UPDATE roster SET ancestry = ? WHERE envelope = ?", (bits, number))

@@ -30,6 +30,36 @@ def ancestry(
     return inherited | int.from_bytes(walked, "little")
 
 
+def ancestry_from_heads(
+    number: int, parents_of: Callable[[int], Iterable[int]], heads: Iterable[int]
+) -> int:
+    """The same, for a recent envelope: every earlier number but those that the lane's heads reach
+    and it does not. So the numbers of other lanes' envelopes are included."""
+    is_ancestor = dict.fromkeys(heads, False) | {number: True}
+    newest_first, doubtful = sorted(-n for n in is_ancestor), len(is_ancestor) - 1
+    others = bytearray(-newest_first[0] // 8 + 1)
+    while doubtful:
+        child = -heapq.heappop(newest_first)
+        if not (reached := is_ancestor.pop(child)):
+            others[child // 8] |= 1 << child % 8
+            doubtful -= 1
+        for parent in parents_of(child):
+            if parent not in is_ancestor:
+                heapq.heappush(newest_first, -parent)
+                is_ancestor[parent] = reached
+                doubtful += not reached
+            elif reached and not is_ancestor[parent]:
+                is_ancestor[parent] = True
+                doubtful -= 1
+    return ((2 << number) - 1) & ~int.from_bytes(others, "little")
+
+
+def first_difference(one: int, other: int) -> int:
+    """The lowest number that is in just one of two different sets."""
+    differing = one ^ other
+    return (differing & -differing).bit_length() - 1
+
+
 def includes(envelopes: int, number: int) -> bool:
     return bool(envelopes >> number & 1)
 

@@ -46,7 +46,10 @@ def choose_key(roster: Roster, held: KeyLookup) -> bytes | None:
     for envelope, fact in reversed(facts):
         trusted = envelope.author in roster.members and roster.standing(envelope) is not None
         if trusted and fact.fresh and fact.key_id not in exposed and (key := held(fact.key_id)):
-            follows = (includes(roster.ancestry(envelope.number), r.number) for r in revokes)
+            own = envelope.number
+            follows = (
+                r.number <= own and includes(roster.ancestry(own), r.number) for r in revokes
+            )
             return key if all(follows) else None
     return None
 

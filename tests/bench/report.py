@@ -62,11 +62,12 @@ def usual_rows(own, servers):
     yield Row("Memory, idle after agents used it", "MB", own["used_mb"], 135, *best("idle_mb"))
     yield Row("Memory, peak", "MB", max(own[job]["peak_mb"] for job in JOBS), 400, stated, 1400)
     yield Row("Disk for the 490 MB history", "MB", own["disk_mb"], 250, stated, 589)
-    yield worst_recall("Recall's p95 during long work", own)
 
 
-def worst_recall(what, own):
-    worst, job = max((own[job].get("recall_p95", 0), job) for job in TARGETED)
+def worst_recall(what, results, size):
+    memories = [results[name] for name in (size, f"{size}-singly") if name in results]
+    found = [(own.get(job, {}).get("recall_p95", 0), job) for own in memories for job in TARGETED]
+    worst, job = max(found)
     return Row(f"{what}, at worst ({job})", "ms", worst, 200)
 
 
@@ -75,7 +76,6 @@ def million_rows(own):
     yield Row("At 1,000,000: recall over MCP, median", "ms", timed["mcp recall"]["median"], 150)
     yield Row("At 1,000,000: capture", "ms", timed["http capture"]["median"], 5)
     yield Row("At 1,000,000: start-up", "s", own["start_seconds"], 1.5)
-    yield worst_recall("At 1,000,000: recall's p95 during long work", own)
 
 
 def target_rows(results):
@@ -83,8 +83,10 @@ def target_rows(results):
         yield from sync_rows(results["sync"])
     if "100k" in results:
         yield from usual_rows(results["100k"], results.get("peers", {}))
+        yield worst_recall("Recall's p95 during long work", results, "100k")
     if "1m" in results:
         yield from million_rows(results["1m"])
+        yield worst_recall("At 1,000,000: recall's p95 during long work", results, "1m")
 
 
 def number(value):
@@ -155,7 +157,7 @@ def sizes_table(by_size):
         "scan of nothing new, s": "rescan_seconds",
         "idle, MB": "idle_mb",
         "idle after agents used it, MB": "used_mb",
-        "idle, % of a core": "idle_cpu_percent",
+        "% of a core, 3 to 13 s after start": "idle_cpu_percent",
         "disk, MB": "disk_mb",
     }
     rows += [
