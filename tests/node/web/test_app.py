@@ -47,7 +47,7 @@ def test_search_marks_filters_and_opens_the_conversation(laptop, visit):
     page.get_by_label("Project").select_option("sky")
     expect(page.locator(".hit mark")).to_have_text(["zeppelin"])
     expect(page.locator(".excerpt").first).to_have_text("🎉🎉 why does the zeppelin drift?")
-    page.get_by_label("Project").blur()
+    page.get_by_role("searchbox").blur()
     for key in ("/", "ArrowDown", "Enter"):
         page.keyboard.press(key)
     expect(page.locator(".message.open")).to_contain_text("why does the zeppelin drift?")
