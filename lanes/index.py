@@ -1,8 +1,8 @@
 """Keeping the index in step with the log, in short steps that are safe to repeat."""
 
 from collections import deque
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from lanes.database import (
     Connection,
@@ -24,10 +24,12 @@ NEAR_ROWS = 200
 class Index(IndexFile):
     is_busy = False  # working through a long backlog
 
-    @cached_property
-    def awaited(self) -> deque[bytes]:
-        """Shards that a caller has just written, and will expect to find. Any thread may add."""
-        return deque()
+    def __init__(
+        self, path: Path, key: bytes, log: Connection, lanes: Mapping[int, Lane], model: str
+    ) -> None:
+        super().__init__(path, key, log, lanes, model)
+        # Shards that a caller has just written, and will expect to find. Any thread may add.
+        self.awaited: deque[bytes] = deque()
 
     def backlog(self, log: Connection) -> int:
         """Log rows still to be read. Safe on any thread that brings its own connection."""

@@ -30,6 +30,10 @@ class Indexing:
         self.is_working = self._behind = True
         self._wake, self._stepping = asyncio.Event(), asyncio.Lock()
 
+    @property
+    def is_failing(self) -> bool:
+        return "index" in self._vault.chores.faults
+
     def wake(self) -> None:
         self._behind, self.active_at = True, time.monotonic()
         self._wake.set()

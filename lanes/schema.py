@@ -89,12 +89,17 @@ def migrate(db: Connection) -> None:
 
 
 def last_row(db: Connection) -> int:
-    return value(db, "SELECT seq FROM sqlite_sequence WHERE name = 'entry'") or 0
+    return _last_given(db, "entry")
 
 
 def last_envelope(db: Connection) -> int:
-    return value(db, "SELECT seq FROM sqlite_sequence WHERE name = 'envelope'") or 0
+    return _last_given(db, "envelope")
 
 
 def last_revisit(db: Connection) -> int:
     return value(db, "SELECT max(number) FROM revisit") or 0
+
+
+def _last_given(db: Connection, table: str) -> int:
+    """Even if that row has been deleted since."""
+    return value(db, "SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0

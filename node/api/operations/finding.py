@@ -103,7 +103,7 @@ def revealed_to(caller: Caller, private: bool = False, secret: bool = False) -> 
 
 
 def _hits(caller: Caller, hits: list[Hit]) -> Hits:
-    is_behind = caller.vault.index.is_busy or "index" in caller.vault.chores.faults
+    is_behind = caller.vault.index.is_busy or caller.vault.indexing.is_failing
     return Hits(hits, [CATCHING_UP] if is_behind else [])
 
 

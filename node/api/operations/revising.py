@@ -105,7 +105,7 @@ async def _stored(caller: Caller, captured: writing.Captured, sensitivity: int) 
     stored = Stored(captured.id.hex(), captured.status)
     if sensitivity > Sensitivity.NORMAL:
         stored.warnings.append(UNENCRYPTED)
-    if "index" in caller.vault.chores.faults:
+    if caller.vault.indexing.is_failing:
         stored.warnings.append(UNINDEXED)
     caller.vault.expect(captured.id)
     await caller.vault.indexing.let_writes_finish()

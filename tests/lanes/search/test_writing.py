@@ -39,7 +39,7 @@ def test_removal_leaves_no_trace(index, count):
         index.search.note_access(db, [2])
         index.search.remove(db, index.bodies, [*range(2, count + 2), 0, 10**6])
         while index.search.scrub(db):
-            pass
+            assert count >= BULK
     assert "trace" not in stored_bytes(index)
     for table, rows in (("vector", 1), ("link", 0), ("access", 0)):
         assert index.reader.execute(f"SELECT count(*) FROM {table}").fetchone() == (rows,)
