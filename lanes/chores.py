@@ -6,13 +6,14 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from lanes import memory, moving
-from lanes.database import release_cache, truncate_journal
-from lanes.index import Index
+from lanes.index.follower import Index
+from lanes.index.reader import Reader
 from lanes.indexing import SETTLED
-from lanes.recall import Reader
-from lanes.replica import LaneReplica
-from lanes.under_way import is_set_within
+from lanes.log.lane import Lane
+from lanes.shards import absorbing
+from lanes.system import allocator
+from lanes.system.database import release_cache, truncate_journal
+from lanes.system.waiting import is_set_within
 from protocol.errors import MemlaneError
 
 if TYPE_CHECKING:
@@ -92,18 +93,18 @@ class Chores:
             for lane in [lane for lane in list(log.by_number.values()) if lane.membership.erasing]:
                 await self._erase_lane(lane)
 
-    async def _copy_into(self, lane: LaneReplica) -> None:
+    async def _copy_into(self, lane: Lane) -> None:
         vault, log = self._vault, self._vault.log
         row: int | None = 0
         while lane.membership.absorbs and lane.role is not None and row is not None:
             source = log.lanes.get(lane.membership.absorbs.lane)
-            done = (self.copied[0] + moving.STEP_ROWS) if self.copied else 0
+            done = (self.copied[0] + absorbing.STEP_ROWS) if self.copied else 0
             self.copied = (done, max(source.entries if source else 0, done))
-            row = await vault.on_log(moving.absorb_some, log, lane, row)
+            row = await vault.on_log(absorbing.absorb_some, log, lane, row)
             await vault.indexing.keep_pace()
         self.copied = None
 
-    async def _erase_lane(self, lane: LaneReplica) -> None:
+    async def _erase_lane(self, lane: Lane) -> None:
         vault = self._vault
         while await vault.on_index(Index.purge_some_of, lane):
             await vault.indexing.stand_aside()
@@ -136,7 +137,7 @@ class Chores:
             await vault.on_log(release_cache, vault.log.db)
             await vault.on_index(Index.rest)
             await vault.read(Reader.rest)
-            memory.give_back()
+            allocator.give_back()
 
     async def _clear_journals(self) -> None:
         vault = self._vault

@@ -5,8 +5,8 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from lanes.index import Index
-from lanes.under_way import is_set_within
+from lanes.index.follower import Index
+from lanes.system.waiting import is_set_within
 from protocol.errors import MemlaneError
 
 if TYPE_CHECKING:

@@ -9,21 +9,21 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from msgspec import Struct
 
-from lanes import writing
 from lanes.chores import Chores
-from lanes.database import DatabaseError, DatabaseThread, StorageError, is_disk_fault
-from lanes.drafts import Draft, Prepared
-from lanes.index import Index
+from lanes.index.follower import Index
+from lanes.index.reader import Reader
 from lanes.indexing import OPENING_ROWS, Indexing
-from lanes.keys import KeyFile
-from lanes.log import PERSONAL, Log
-from lanes.notes import restore_notes
-from lanes.prepare import prepare
-from lanes.recall import Reader
-from lanes.redaction import Redactor
-from lanes.schema import connect_log
+from lanes.intake.drafts import Draft, Prepared
+from lanes.intake.prepare import prepare
+from lanes.intake.redaction import Redactor
+from lanes.log.keys import KeyFile
+from lanes.log.lanes import PERSONAL, Log
+from lanes.log.schema import connect_log
 from lanes.search import StaleIndex
-from lanes.under_way import UnderWay
+from lanes.shards import writing
+from lanes.shards.writing import restore_notes
+from lanes.system.database import DatabaseError, DatabaseThread, StorageError, is_disk_fault
+from lanes.system.waiting import UnderWay
 from protocol.errors import MemlaneError
 
 P = ParamSpec("P")

@@ -18,15 +18,15 @@ def main() -> None:
 
 def _run(arguments: list[str]) -> None:
     if arguments == ["mcp"]:
-        from node.mcp.shim import serve_and_exit
+        from node.client.shim import serve_and_exit
 
         serve_and_exit()
     elif arguments[:2] == ["hook", "session-start"] and not {"-h", "--help"} & {*arguments}:
-        from node.agents.hook import run_and_exit
+        from node.client.hook import run_and_exit
 
         run_and_exit(arguments[2:])
     elif arguments == ["serve"]:
-        from node.boot import serve
+        from node.server.boot import serve
 
         serve()
     else:

@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from node.cli import memlane
-from node.settings import Settings
+from node.common.settings import Settings
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 NOTICE = "<!-- Written by scripts/reference.py. -->\n"

@@ -8,8 +8,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from node.client import Client, NodeUnavailable
-from node.home import program
+from node.client.connection import Client, NodeUnavailable
+from node.common.home import program
 
 # What a child may inherit: nothing that leads to the real home or to an agent's history.
 INHERITED = ("PATH", "LANG", "LC_ALL", "SYSTEMROOT", "SSL_CERT_FILE")
@@ -109,7 +109,7 @@ class Device:
         return None
 
     def stop(self, how=signal.SIGTERM):
-        from node.launcher import node_lock
+        from node.client.launcher import node_lock
 
         if self._client:
             self._client.close()

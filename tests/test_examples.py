@@ -3,7 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from node.home import program
+from node.common.home import program
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 

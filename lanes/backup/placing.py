@@ -3,15 +3,15 @@
 from msgspec import structs
 
 from lanes.backup.records import Manifest
-from lanes.database import value
-from lanes.entering import is_pairing, name_at
-from lanes.keys import Source
-from lanes.log import PERSONAL, Log
-from lanes.reading import LogReader
-from lanes.replica import LaneReplica
+from lanes.log.entering import is_pairing, name_at
+from lanes.log.keys import Source
+from lanes.log.lane import Lane
+from lanes.log.lanes import PERSONAL, Log
+from lanes.log.reader import LogReader
+from lanes.log.walking import shards_after
+from lanes.shards.writing import id_in, trails_of
+from lanes.system.database import value
 from lanes.vault import Vault
-from lanes.walking import shards_after
-from lanes.writing import id_in, trails_of
 from protocol.errors import NotAllowed, NotFound
 from protocol.facts import Role
 
@@ -19,7 +19,7 @@ from protocol.facts import Role
 RESTORING = f"{PERSONAL}.restoring"
 
 
-def held(log: Log, lane: bytes) -> LaneReplica:
+def held(log: Log, lane: bytes) -> Lane:
     if lane not in log.lanes:
         raise NotFound("a lane of the backup was left during the restore: run it again")
     return log.lanes[lane]
@@ -37,7 +37,7 @@ def enter(log: Log, manifest: Manifest) -> None:
             log.enter(structs.replace(saved, name=log.free_name(*names), absorbs=None))
 
 
-async def settle(vault: Vault, manifest: Manifest) -> list[LaneReplica]:
+async def settle(vault: Vault, manifest: Manifest) -> list[Lane]:
     """The lanes that hold the backup's shards in the end."""
     log = vault.log
     lanes = [held(log, saved.lane) for saved in manifest.lanes]
@@ -49,7 +49,7 @@ async def settle(vault: Vault, manifest: Manifest) -> list[LaneReplica]:
     return lanes
 
 
-def _place(log: Log, restored: LaneReplica, manifest: Manifest) -> LaneReplica:
+def _place(log: Log, restored: Lane, manifest: Manifest) -> Lane:
     """One personal lane is copied into the other, tombstones too, as at a first pairing."""
     own = log.named(PERSONAL)
     moved_on = _has_moved_on(restored, own, manifest.time)
@@ -70,7 +70,7 @@ def _tidy(log: Log, manifest: Manifest) -> None:
         log.update(copied, erasing=True)
 
 
-def _has_moved_on(restored: LaneReplica, own: LaneReplica, backed_up: int) -> bool:
+def _has_moved_on(restored: Lane, own: Lane, backed_up: int) -> bool:
     """Whether a fork or a pairing since the backup carried the restored lane into this one.
 
     Going back to it would hand newer shards to members who were shut out on purpose.

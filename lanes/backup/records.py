@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from lanes.keys import Membership
+from lanes.log.keys import Membership
 from protocol import limits
 from protocol.entries import Time
 from protocol.envelopes import Envelope

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from lanes import erasure
 from lanes.backup import placing
 from lanes.backup.records import Manifest, Page
 from lanes.backup.sealed import Damaged, SealedReader
 from lanes.backup.target import open_backup
-from lanes.database import transaction
-from lanes.log import Log
-from lanes.replica import LaneReplica
+from lanes.log import erasure
+from lanes.log.lane import Lane
+from lanes.log.lanes import Log
+from lanes.system.database import transaction
 from lanes.vault import Vault
 from protocol.channel import ENVELOPES_AT_ONCE
 from protocol.envelopes import envelope_id
@@ -93,7 +93,7 @@ def _merge(log: Log, page: Page) -> None:
         log.db.executemany("UPDATE envelope SET learned = min(learned, ?) WHERE id = ?", new)
 
 
-def _outcome(lane: LaneReplica, entries_before: int) -> RestoredLane:
+def _outcome(lane: Lane, entries_before: int) -> RestoredLane:
     outside = "removed" if lane.has_arrived else "joining"
     role = outside if lane.role is None else lane.role.name.lower()
     waiting = len(erasure.braked_rows(lane))

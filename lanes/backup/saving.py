@@ -9,13 +9,13 @@ from lanes.backup.records import Addresses, Kept, Manifest, Page
 from lanes.backup.sealed import SealedWriter
 from lanes.backup.target import require_replaceable
 from lanes.checkup.signatures import damaged_payloads, signed_header
-from lanes.database import Connection, DatabaseThread
-from lanes.files import replacing
-from lanes.keys import Membership
-from lanes.log import PERSONAL, Log
-from lanes.replica import LaneReplica
+from lanes.log.keys import Membership
+from lanes.log.lane import Lane
+from lanes.log.lanes import PERSONAL, Log
+from lanes.log.walking import arrivals_after, side_thread
+from lanes.system.database import Connection, DatabaseThread
+from lanes.system.files import replacing
 from lanes.vault import Vault
-from lanes.walking import arrivals_after, side_thread
 from protocol.errors import MemlaneError
 from protocol.primitives import encode
 
@@ -46,14 +46,14 @@ async def save(vault: Vault, path: Path, passphrase: str, addresses: Addresses) 
     return saved
 
 
-def _held(log: Log) -> tuple[list[LaneReplica], list[Membership]]:
+def _held(log: Log) -> tuple[list[Lane], list[Membership]]:
     personal = log.named(PERSONAL)
     lanes = sorted(log.lanes.values(), key=lambda lane: lane is not personal)
     return lanes, [lane.membership for lane in lanes]
 
 
 async def _save_lane(
-    vault: Vault, thread: DatabaseThread, writer: SealedWriter, lane: LaneReplica
+    vault: Vault, thread: DatabaseThread, writer: SealedWriter, lane: Lane
 ) -> SavedLane:
     """Read on to the present end, so that an erased payload has its tombstone with it."""
     saved, position = SavedLane(lane.name), 0
@@ -66,7 +66,7 @@ async def _save_lane(
 
 
 def _save_page(
-    db: Connection, writer: SealedWriter, lane: LaneReplica, position: int, saved: SavedLane
+    db: Connection, writer: SealedWriter, lane: Lane, position: int, saved: SavedLane
 ) -> int:
     """Checked on the way out: a file that cannot be restored must not replace one that can."""
     page = Page(lane.id, [])

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from lanes import writing
-from lanes.copying import carried, restated
-from lanes.log import Log
-from lanes.prepare import redact_content
-from lanes.reading import Trail
-from lanes.redaction import Redactor
+from lanes.intake.prepare import redact_content
+from lanes.intake.redaction import Redactor
+from lanes.log.lanes import Log
+from lanes.log.reader import Trail
+from lanes.log.walking import side_thread, visit_shards
+from lanes.shards import writing
+from lanes.shards.copying import carried, restated
 from lanes.vault import Vault
-from lanes.walking import side_thread, visit_shards
 from protocol.entries import Kind
 from protocol.facts import Role
 from protocol.generations import LAST_GENERATION

@@ -3,14 +3,13 @@
 from functools import partial
 from itertools import zip_longest
 
-from lanes.database import Connection, DatabaseError, DatabaseThread, column
-from lanes.index import Index
-from lanes.index_file import connect_index
-from lanes.reading import Trail
-from lanes.recall import Reader
+from lanes.index.follower import Index, connect_index
+from lanes.index.reader import Reader
+from lanes.log.reader import Trail
+from lanes.log.walking import Visitor, visit_shards
 from lanes.search.types import ABSENT, RETRACTED
+from lanes.system.database import Connection, DatabaseError, DatabaseThread, column
 from lanes.vault import Vault
-from lanes.walking import Visitor, visit_shards
 from protocol.merge import merge
 
 _RECHECKED = 1000

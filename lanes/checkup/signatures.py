@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from lanes.database import Connection, DatabaseThread, value
-from lanes.lane import Lane
-from lanes.walking import Arrival, arrivals_after
+from lanes.log.lane import Lane
+from lanes.log.walking import Arrival, arrivals_after
+from lanes.system.database import Connection, DatabaseThread, value
 from protocol.entries import Kind
 from protocol.envelopes import Header, payload_digest, verify_header
 from protocol.errors import Rejected

@@ -5,13 +5,13 @@ from collections import Counter
 import numpy as np
 from msgspec import structs
 
-from lanes.database import Connection
 from lanes.search import graph
 from lanes.search.columns import Array, View
 from lanes.search.filters import visible
 from lanes.search.ordering import expired
 from lanes.search.types import Filters
 from lanes.search.utility import utility
+from lanes.system.database import Connection
 
 _CANDIDATES = 200
 _PER_THREAD = 2

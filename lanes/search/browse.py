@@ -4,7 +4,6 @@ from collections import Counter
 
 import numpy as np
 
-from lanes.database import Connection
 from lanes.search import labels
 from lanes.search.columns import Array, View, among
 from lanes.search.filters import visible
@@ -13,6 +12,7 @@ from lanes.search.schema import select
 from lanes.search.threads import in_thread_order
 from lanes.search.types import FACETS, RETRACTED, BodyReader, Clock, Filters
 from lanes.search.words import UNSPACED, WORD, fold, pairs
+from lanes.system.database import Connection
 
 BODIES_AT_ONCE = 256
 NARROWING_WORDS = 8

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lanes.database import Connection, insert_rows
+from lanes.system.database import Connection, insert_rows
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -1,6 +1,5 @@
 """All of the index that needs numpy. It is imported only once there is a document."""
 
-from lanes.database import Connection
 from lanes.search import briefing, browse, upkeep, vectors, writer
 from lanes.search.columns import Columns
 from lanes.search.models import Loader
@@ -9,6 +8,7 @@ from lanes.search.ranking import Ranking
 from lanes.search.static_model import static_model
 from lanes.search.threads import Neighbours
 from lanes.search.types import BodyReader, Query, Ranked
+from lanes.system.database import Connection
 
 
 class Engine:

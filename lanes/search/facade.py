@@ -4,9 +4,9 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from lanes.database import Connection
 from lanes.search import fulltext, schema
 from lanes.search.types import FACETS, BodyReader, Clock, Document, Filters, Query, Ranked
+from lanes.system.database import Connection
 
 if TYPE_CHECKING:
     from lanes.search.engine import Engine

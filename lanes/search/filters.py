@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from lanes.database import Connection
 from lanes.search.columns import Array, View, among, integers
 from lanes.search.labels import ORIGIN_FIELDS
 from lanes.search.schema import listed
 from lanes.search.types import Filters
+from lanes.system.database import Connection
 
 
 def visible(db: Connection, view: View, filters: Filters) -> Array:

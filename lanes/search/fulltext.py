@@ -10,9 +10,9 @@ from enum import IntEnum
 from itertools import groupby
 from typing import Literal
 
-from lanes.database import Connection, insert_rows, value
 from lanes.search.schema import TOKENIZER, select
 from lanes.search.words import WORD, stems
+from lanes.system.database import Connection, insert_rows, value
 
 Kind = Literal["body", "heading"]
 Row = tuple[int, str]

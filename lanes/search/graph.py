@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from lanes.database import Connection
 from lanes.search.columns import Array, View
 from lanes.search.keywords import Keywords
 from lanes.search.question import CHARACTERS, Question, atoms
 from lanes.search.schema import LISTED, listed, select
 from lanes.search.types import BodyReader
+from lanes.system.database import Connection
 
 ATOMS_FOLLOWED = 2
 MOST_SHARING = 6  # an identifier in more shards than this ties none of them together

@@ -9,10 +9,10 @@ from typing import Any
 
 from msgspec import json
 
-from lanes.database import Connection, insert_rows
 from lanes.search import fulltext
 from lanes.search.schema import LISTED, listed, select
 from lanes.search.words import searchable
+from lanes.system.database import Connection, insert_rows
 
 LABEL_TABLES = ("origin", "heading", "thread")
 ORIGIN_FIELDS = ("kind", "domain", "project", "agent", "user", "machine", "role")

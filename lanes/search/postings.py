@@ -4,12 +4,12 @@ from collections.abc import Container, Hashable, Sequence
 
 import numpy as np
 
-from lanes.database import Connection
 from lanes.search.columns import Array, integers
 from lanes.search.english import STOP_WORDS
 from lanes.search.fulltext import PART_IDS, Kind, table_of
 from lanes.search.question import Term
 from lanes.search.schema import select
+from lanes.system.database import Connection
 
 LAST_CHARACTER = "\U0010ffff"
 WORTH_KEEPING = 256  # rows of one part

@@ -4,7 +4,6 @@ from math import log10
 
 import numpy as np
 
-from lanes.database import Connection
 from lanes.search import graph, ordering, signals
 from lanes.search.columns import Array, View, among, best
 from lanes.search.filters import visible
@@ -17,6 +16,7 @@ from lanes.search.static_model import static_model
 from lanes.search.threads import Neighbours
 from lanes.search.types import BodyReader, Query, Ranked
 from lanes.search.vectors import Probe
+from lanes.system.database import Connection
 
 # Each count of candidates is on top of the query's limit.
 BY_WORDS = 140

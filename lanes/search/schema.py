@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import json
 
-from lanes.database import Connection
+from lanes.system.database import Connection
 
 # Raise it with any change to these tables, to the columns or to the word rules.
 VERSION = 3

@@ -4,7 +4,6 @@ from zlib import crc32
 
 import numpy as np
 
-from lanes.database import Connection
 from lanes.search.columns import Array, View, among
 from lanes.search.english import TIME_WORDS
 from lanes.search.filters import in_domain
@@ -13,6 +12,7 @@ from lanes.search.question import Question
 from lanes.search.threads import Neighbours
 from lanes.search.types import Query
 from lanes.search.utility import utility
+from lanes.system.database import Connection
 
 Signals = dict[str, Array]
 

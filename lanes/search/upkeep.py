@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from lanes.database import Connection
 from lanes.search import fulltext
 from lanes.search.columns import NAMES, Columns, integers
 from lanes.search.labels import LABEL_TABLES
+from lanes.system.database import Connection
 
 
 def tidy(db: Connection, columns: Columns) -> bool:

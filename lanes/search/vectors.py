@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lanes.database import Connection, insert_rows
 from lanes.search.columns import BIT_COLUMNS, Array, Columns, View, best
 from lanes.search.models import Model
 from lanes.search.schema import LISTED, listed, select
 from lanes.search.types import BodyReader
+from lanes.system.database import Connection, insert_rows
 
 BITS = 64 * len(BIT_COLUMNS)
 FURTHEST = 118  # bits that differ; unrelated vectors differ in 128, give or take 8

@@ -11,8 +11,8 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-from lanes.database import connect
 from lanes.search.schema import TOKENIZER, select
+from lanes.system.database import connect
 
 LONGEST_NAME = 96
 KNOWN_STEMS = 4096

@@ -5,7 +5,6 @@ from zlib import crc32
 
 import numpy as np
 
-from lanes.database import Connection, insert_rows
 from lanes.search import fulltext, labels
 from lanes.search.columns import BODY_COLUMNS, RECORD, Array, Columns, View, among
 from lanes.search.fulltext import PART_IDS
@@ -13,6 +12,7 @@ from lanes.search.schema import LISTED, listed
 from lanes.search.types import BodyReader, Document, StaleIndex
 from lanes.search.utility import merit
 from lanes.search.words import opening_label, searchable
+from lanes.system.database import Connection, insert_rows
 
 BODIES_AT_ONCE = 1024
 REMOVED_AT_ONCE, WORDLESS_AT_ONCE = 500, 4096

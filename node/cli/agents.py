@@ -13,7 +13,7 @@ def mcp() -> None:
     Example:
       {"mcpServers": {"memlane": {"command": "memlane", "args": ["mcp"]}}}
     """
-    from node.mcp.shim import serve_and_exit
+    from node.client.shim import serve_and_exit
 
     serve_and_exit()
 
@@ -39,6 +39,6 @@ def session_start(arguments: tuple[str, ...]) -> None:
     Example:
       echo '{"cwd": "."}' | memlane hook session-start
     """
-    from node.agents.hook import run_and_exit
+    from node.client.hook import run_and_exit
 
     run_and_exit(arguments)

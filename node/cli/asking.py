@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from node.cli.output import warn
-from node.client import Client, connect
-from node.home import memlane_home
+from node.client.connection import Client, connect
+from node.common.home import memlane_home
 from protocol.errors import MemlaneError
 
 Json = dict[str, Any]

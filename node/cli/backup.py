@@ -8,7 +8,7 @@ import click
 from node.cli.asking import Json, call_with_progress, report
 from node.cli.options import json_option
 from node.cli.output import local_time, safe, table
-from node.text import count
+from node.common.text import count
 from protocol.errors import InvalidInput
 
 _tenant_option = click.option("--tenant", help="This tenant's memory, in place of your own.")

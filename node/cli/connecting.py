@@ -4,10 +4,10 @@ import json
 
 import click
 
-from node.agents.clients import CLIENTS
 from node.cli.asking import Json
 from node.cli.options import json_option
 from node.cli.output import safe
+from node.client.connect.clients import CLIENTS
 from protocol.errors import MemlaneError
 
 _SHORT_NAMES = {"claude": "claude-code", "gemini": "gemini-cli"}
@@ -38,7 +38,7 @@ def connect(agents: list[str], dry_run: bool, as_json: bool) -> None:
     Example:
       memlane connect codex
     """
-    from node.agents.connecting import installed
+    from node.client.connect.connecting import installed
 
     agents = agents or installed()
     if not agents:
@@ -62,7 +62,7 @@ def disconnect(agents: list[str], dry_run: bool, as_json: bool) -> None:
 
 def _change(agents: list[str], connecting: bool, dry_run: bool, as_json: bool) -> None:
     """One agent's broken file does not hold up the others."""
-    from node.agents.connecting import apply, plan
+    from node.client.connect.connecting import apply, plan
 
     def say(line: str) -> None:
         click.echo(safe(line), err=as_json)

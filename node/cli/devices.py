@@ -8,7 +8,7 @@ from node.cli.asking import Json, call, call_with_progress, confirm, report
 from node.cli.options import json_option, yes_option
 from node.cli.output import bold, dim, safe, warn
 from node.cli.status import print_peers
-from node.text import count
+from node.common.text import count
 
 _GRANTS = {
     "admin": "read and write everything, invite, and remove members",

@@ -5,7 +5,7 @@ import click
 from node.cli.asking import Json, call_with_progress, confirm, report
 from node.cli.options import json_option, yes_option
 from node.cli.output import dim, safe, warn
-from node.text import count
+from node.common.text import count
 from protocol.errors import MemlaneError
 
 _COLOURS = {"ok": "green", "note": "yellow", "fault": "red"}

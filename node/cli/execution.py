@@ -8,7 +8,7 @@ import click
 from node.cli.asking import Json, call, report, working_directory
 from node.cli.options import json_option
 from node.cli.output import bold, dim, safe
-from node.text import safe_lines
+from node.common.text import safe_lines
 from protocol.errors import MemlaneError
 
 

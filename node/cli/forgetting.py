@@ -7,7 +7,7 @@ import click
 from node.cli.asking import call, call_with_progress, confirm, report, working_directory
 from node.cli.options import json_option, yes_option
 from node.cli.shards import print_hits
-from node.text import count
+from node.common.text import count
 
 
 @click.command()

@@ -15,7 +15,7 @@ def _read_time(ctx: click.Context, param: click.Parameter, text: str | None) -> 
     """A time with no zone is in the caller's zone, which need not be the node's."""
     if text is None:
         return None
-    from node.times import as_utc
+    from node.common.times import as_utc
 
     return as_utc(text, ahead=param.name == "valid_until")
 

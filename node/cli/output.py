@@ -6,7 +6,7 @@ from datetime import datetime
 
 import click
 
-from node.text import safe_lines
+from node.common.text import safe_lines
 
 
 def safe(text: str) -> str:

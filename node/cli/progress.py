@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from node.cli.output import safe
-from node.client import Client
+from node.client.connection import Client
 from protocol.errors import MemlaneError
 
 DELAY = 0.3  # quick work shows no bar, and does not pay for importing one

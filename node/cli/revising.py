@@ -8,7 +8,7 @@ import click
 from node.cli.asking import Json, call, report, working_directory
 from node.cli.options import json_option, time_option
 from node.cli.shards import SHORT_ID, print_shard
-from node.text import count
+from node.common.text import count
 from protocol.errors import InvalidInput
 from protocol.limits import BODY_BYTES
 

@@ -7,8 +7,8 @@ from node.cli.options import json_option
 from node.cli.output import safe
 from node.cli.status import print_attention
 from node.cli.transfer import print_report, print_tools, run_scan
-from node.home import memlane_home
-from node.text import count
+from node.common.home import memlane_home
+from node.common.text import count
 
 _NEXT_STEPS = """
 Next:
@@ -52,7 +52,7 @@ def down(as_json: bool) -> None:
     Example:
       memlane down
     """
-    from node.launcher import stop_node
+    from node.client.launcher import stop_node
 
     stopped = stop_node(memlane_home())
     said = "The node has stopped." if stopped else "The node was not running."
@@ -67,6 +67,6 @@ def serve() -> None:
     Example:
       MEMLANE_LISTEN=0.0.0.0:7741 memlane serve
     """
-    from node import boot
+    from node.server import boot
 
     boot.serve()

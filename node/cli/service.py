@@ -9,12 +9,12 @@ import click
 from node.cli.asking import Json, report
 from node.cli.options import json_option
 from node.cli.output import safe
-from node.client import Client
-from node.home import memlane_home
+from node.client.connection import Client
+from node.common.home import memlane_home
 from protocol.errors import MemlaneError
 
 if TYPE_CHECKING:
-    from node.headless.units import Service
+    from node.client.service.units import Service
 
 HEALTH_SECONDS = 8
 
@@ -32,7 +32,7 @@ def _service_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _service(manager: str | None, system: bool) -> "Service":
-    from node.headless.units import describe_service
+    from node.client.service.units import describe_service
 
     return describe_service(memlane_home(), os.environ, manager, system)
 
@@ -64,12 +64,12 @@ def install(dry_run: bool, as_json: bool, **options: Any) -> None:
     Example:
       memlane service install --dry-run
     """
-    from node.headless import service
+    from node.client.service import manager
 
     def render(answer: Json) -> None:
         click.echo(f"Installed {safe(answer['file'])}.")
 
-    answer = service.install(_service(**options), dry_run)
+    answer = manager.install(_service(**options), dry_run)
     report(answer, as_json, _print_plan if dry_run else render)
 
 
@@ -82,12 +82,12 @@ def remove(dry_run: bool, as_json: bool, **options: Any) -> None:
     Example:
       memlane service remove
     """
-    from node.headless import service
+    from node.client.service import manager
 
     def render(answer: Json) -> None:
         click.echo(f"Removed {safe(answer['file'])}." if answer["done"] else "None is installed.")
 
-    answer = service.remove(_service(**options), dry_run)
+    answer = manager.remove(_service(**options), dry_run)
     report(answer, as_json, _print_plan if dry_run else render)
 
 

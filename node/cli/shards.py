@@ -8,7 +8,7 @@ import click
 
 from node.cli.asking import Json
 from node.cli.output import bold, dim, local_time, safe
-from node.text import safe_lines
+from node.common.text import safe_lines
 
 SHORT_ID = 8
 _OPEN, _CLOSE = "\x01", "\x02"  # `safe` lets neither through, so they can stand for the marks

@@ -8,7 +8,7 @@ import click
 from node.cli.asking import Json, call, report
 from node.cli.options import json_option
 from node.cli.output import bold, dim, safe, table
-from node.text import count
+from node.common.text import count
 
 
 @click.command()

@@ -10,10 +10,10 @@ import click
 from node.cli.asking import Json, call, call_with_progress, report
 from node.cli.options import json_option
 from node.cli.output import safe, table, warn
-from node.client import connect
-from node.home import memlane_home
-from node.sources import folder_variables
-from node.text import count
+from node.client.connection import connect
+from node.common.home import memlane_home
+from node.common.text import count
+from node.common.tools import folder_variables
 from protocol.errors import InvalidInput, MemlaneError
 from protocol.limits import MIB
 

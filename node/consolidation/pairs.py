@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lanes import writing
-from lanes.log import Log
-from lanes.reading import LogReader, Trail
-from lanes.recall import Reader
+from lanes.index.reader import Reader
+from lanes.log.lanes import Log
+from lanes.log.reader import LogReader, Trail
 from lanes.search.types import Filters, Query
-from node import times
+from lanes.shards import writing
+from node.common import times
 from protocol.entries import Content, Kind, Sensitivity
 from protocol.merge import Shard, merge
 from protocol.sealing import Plain

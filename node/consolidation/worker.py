@@ -5,9 +5,9 @@ import logging
 from contextlib import suppress
 
 from lanes.vault import Vault
+from node.common.logs import describe
 from node.consolidation import pairs
 from node.consolidation.model import Model, ModelFailure
-from node.logs import describe
 
 logger = logging.getLogger(__name__)
 WAITING = 256

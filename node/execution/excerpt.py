@@ -2,8 +2,8 @@
 
 import re
 
-from lanes.redaction import Redactor
-from node.agents.framing import inert
+from lanes.intake.redaction import Redactor
+from node.common.framing import inert
 
 _COLOURS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CUT_WORD = re.compile(r"\S{1,200}\Z")

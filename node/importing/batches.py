@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 from pathlib import Path
 
-from lanes.drafts import Draft
-from lanes.prepare import prepare
-from lanes.redaction import Redactor
-from node.home import local_user
+from lanes.intake.drafts import Draft
+from lanes.intake.prepare import prepare
+from lanes.intake.redaction import Redactor
+from node.common.home import local_user
+from node.common.projects import Project, Projects
 from node.importing.jobs import Batch, Job, Mark, Task
+from node.importing.parsing.places import Home
+from node.importing.parsing.reading import Reading, describe
 from node.importing.rules import Rules
+from node.importing.sources import source
 from node.importing.types import PROBLEMS, Problem
-from node.projects import Project, Projects
-from node.sources import source
-from node.sources.places import Home
-from node.sources.reading import Reading, describe
 from protocol.errors import InvalidInput
 from protocol.limits import MIB
 
@@ -128,7 +128,7 @@ class _Run:
 def _drafts(task: Task, reading: Reading) -> Iterable[Draft]:
     if task.kind == "history":
         return source(reading.tool).read(reading)
-    from node.sources import files, rows, youtube
+    from node.importing.sources import files, rows, youtube
 
     if task.kind == "rows":
         return rows.read(reading, io.BytesIO(task.target.encode()), task.first_line)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lanes.drafts import UNENCRYPTED, Prepared
+from lanes.intake.drafts import UNENCRYPTED, Prepared
 from node.importing.jobs import Batch
 from node.importing.types import PROBLEMS, Outcome, Report
 

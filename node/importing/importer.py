@@ -5,15 +5,15 @@ import time
 from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
 from contextlib import aclosing
 
+from node.common.tools import TOOLS
 from node.importing import scanner
 from node.importing.bookmarks import Bookmarks
 from node.importing.counting import count_preview, count_problems, count_stored
 from node.importing.jobs import Batch, Job, Task
+from node.importing.parsing.places import Home
 from node.importing.rules import Rules
 from node.importing.types import ImportSettings, Progress, Report, Sink, ToolSummary
 from node.importing.worker import Worker
-from node.sources import TOOLS
-from node.sources.places import Home
 from protocol.errors import InvalidInput
 from protocol.limits import MIB
 

@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from lanes.drafts import Prepared
+from lanes.intake.drafts import Prepared
+from node.importing.parsing.places import Stamp
 from node.importing.types import ImportSettings, Problem
-from node.sources.places import Stamp
 
 
 class Mark(Struct, array_like=True, gc=False):

@@ -3,9 +3,9 @@
 import hashlib
 from fnmatch import fnmatchcase
 
+from node.common.projects import Project, portable, remote_domain
+from node.importing.parsing.places import Home
 from node.importing.types import ImportSettings
-from node.projects import Project, portable, remote_domain
-from node.sources.places import Home
 
 PERSONAL = "personal"
 READERS = 1  # raise it when a source learns a new shape: files not understood are then read again

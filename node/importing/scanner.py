@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from node.importing.jobs import Mark, Task
+from node.importing.parsing.places import Home, Place, Stamp, database_stamp, file_stamp
 from node.importing.rules import Rules
-from node.sources import source
-from node.sources.places import Home, Place, Stamp, database_stamp, file_stamp
+from node.importing.sources import source
 from protocol.errors import InvalidInput, NotFound
 
 
@@ -61,7 +61,7 @@ def history_tasks(
 
 
 def import_tasks(target: str, rules: Rules) -> list[Task]:
-    from node.sources.files import within
+    from node.importing.sources.files import within
 
     if target.lower().startswith(("http://", "https://")):
         return [Task("url", target)]

@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from lanes.drafts import Prepared
+from lanes.intake.drafts import Prepared
 
 PROBLEMS = 50  # the most that a report lists; `skipped` counts them all
 

@@ -16,9 +16,9 @@ from contextlib import suppress
 import watchfiles
 
 from node.importing import scanner
+from node.importing.parsing.places import Home
 from node.importing.rules import Rules
 from node.importing.scanner import Found, Site
-from node.sources.places import Home
 from protocol.errors import MemlaneError
 
 log = logging.getLogger(__name__)

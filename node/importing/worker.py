@@ -49,10 +49,10 @@ class Worker:
 
 
 def main() -> None:
-    from lanes import memory
+    from lanes.system import allocator
     from node.importing.batches import batches
 
-    memory.tune()
+    allocator.tune()
     requests, replies = sys.stdin.buffer, sys.stdout.buffer
     sys.stdout = sys.stderr  # a library's stray print must not land among the frames
     _widen(replies)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from lanes.files import write_private
+from lanes.system.files import write_private
 from protocol.errors import InvalidInput, MemlaneError, NotFound
 
 DEFAULT_PORT = 7741

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from node.logs import describe
+from node.common.logs import describe
 from node.peers.addresses import Address
 from node.peers.links import Links
 from node.peers.transport import Stranger, Unreachable, dial

@@ -3,7 +3,7 @@
 import time
 from typing import TYPE_CHECKING
 
-from lanes.replica import LaneReplica
+from lanes.log.lane import Lane
 from node.peers.link import Link
 from node.peers.transport import CONNECT_SECONDS
 from protocol.errors import MemlaneError
@@ -22,7 +22,7 @@ STALL_SECONDS = 30.0
 class Levelling:
     """In one lane, or in all."""
 
-    def __init__(self, network: "Network", lane: LaneReplica | None) -> None:
+    def __init__(self, network: "Network", lane: Lane | None) -> None:
         self.trouble: str | None = None  # why a peer that answers is not level
         self._network, self._links, self._lane = network, network.links, lane
 

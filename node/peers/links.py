@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from lanes.replica import LaneReplica
+from lanes.log.lane import Lane
 from lanes.vault import Vault
-from node.logs import describe
+from node.common.logs import describe
 from node.peers.addresses import Address, AddressBook
 from node.peers.link import Link
 from node.peers.transport import Stranger, Unreachable, Wire
@@ -34,7 +34,7 @@ class Links:
         for link in self.live.values():
             link.wake()
 
-    def syncing(self, lane: LaneReplica | None = None) -> list[tuple[Link, SharedLane]]:
+    def syncing(self, lane: Lane | None = None) -> list[tuple[Link, SharedLane]]:
         return [
             (link, shared)
             for link in self.live.values()

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from lanes.replica import LaneReplica
+from lanes.log.lane import Lane
 from lanes.vault import Vault
+from node.common.settings import Settings
 from node.peers.addresses import Address, AddressBook
 from node.peers.dialler import Dialler, Lead
-from node.peers.inviting import Invitations
 from node.peers.levelling import Levelling
 from node.peers.links import Links
+from node.peers.pairing.inviting import Invitations
 from node.peers.port import Port
-from node.settings import Settings
 from protocol.errors import MemlaneError
 from protocol.facts import Role
 from protocol.roster import Member
@@ -79,7 +79,7 @@ class Network:
             *map(Lead, self.discovery.found.values() if self.discovery else ()),
         ]
 
-    def has_reached_everyone(self, lane: LaneReplica | None = None) -> bool:
+    def has_reached_everyone(self, lane: Lane | None = None) -> bool:
         """Every other member of this lane or of all, and every address that was typed."""
         if not all(each.has_arrived for each in self._lanes(lane)):
             return False
@@ -120,7 +120,7 @@ class Network:
         finally:
             self._searches -= 1
 
-    async def invite(self, lane: LaneReplica, role: Role) -> str:
+    async def invite(self, lane: Lane, role: Role) -> str:
         lane.require(Role.ADMIN, "invite")
         code = await self.invitations.open(lane, role)
         self.refresh()
@@ -129,14 +129,14 @@ class Network:
             raise MemlaneError(self.port.fault)
         return code
 
-    async def level(self, lane: LaneReplica | None = None) -> list[Member]:
+    async def level(self, lane: Lane | None = None) -> list[Member]:
         """Wait until level with every reachable peer, in one lane or all, and list them."""
         return await Levelling(self, lane).run()
 
-    def _lanes(self, only: LaneReplica | None = None) -> list[LaneReplica]:
+    def _lanes(self, only: Lane | None = None) -> list[Lane]:
         return [only] if only else list(self.vault.log.lanes.values())
 
-    def _other_members(self, lane: LaneReplica | None = None) -> set[bytes]:
+    def _other_members(self, lane: Lane | None = None) -> set[bytes]:
         return {
             member.key
             for each in self._lanes(lane)

@@ -17,7 +17,7 @@ import msgspec
 from nacl.exceptions import CryptoError
 from nacl.signing import VerifyKey
 
-from lanes.files import write_private
+from lanes.system.files import write_private
 from protocol.errors import NotAllowed
 
 LINK_SECONDS = 120

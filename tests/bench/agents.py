@@ -14,7 +14,7 @@ from pathlib import Path
 
 from tests.bench.measuring import Shim, make_history, resident_mb, seconds, settle, time_each
 from tests.harness import Device
-from tests.node.mcp.support import attempt, load_sdk, post, request
+from tests.node.server.mcp.support import attempt, load_sdk, post, request
 
 RUNS = 7
 

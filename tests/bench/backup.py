@@ -15,9 +15,9 @@ from pathlib import Path
 from lanes.backup import restoring, saving
 from lanes.backup.records import Addresses
 from lanes.checkup.signatures import check_lane
-from lanes.drafts import Prepared
+from lanes.intake.drafts import Prepared
+from lanes.log.walking import side_thread
 from lanes.vault import Vault, VaultSettings
-from lanes.walking import side_thread
 from protocol.entries import Content
 
 

@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
-from node.client import NodeUnavailable
+from node.client.connection import NodeUnavailable
 from tests.harness import Device, wait_until
 from tests.network.watching import all_bodies, connected, converge, rows
 

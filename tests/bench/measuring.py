@@ -10,7 +10,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from node.client import Client
+from node.client.connection import Client
 from tests.harness import wait_until
 
 

@@ -16,10 +16,10 @@ import time
 from pathlib import Path
 from pydoc_data.topics import topics
 
-from lanes.drafts import Draft
-from lanes.prepare import prepare
-from lanes.redaction import Redactor
-from lanes.redaction.rules import RULES
+from lanes.intake.drafts import Draft
+from lanes.intake.prepare import prepare
+from lanes.intake.redaction import Redactor
+from lanes.intake.redaction.rules import RULES
 
 ADVERSARIAL = (
     *("a", " ", "\n", "\\", '"', "é", "[redacted:a]", "key=", "key ", "key,", "pw:", "sk-"),

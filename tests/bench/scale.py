@@ -16,15 +16,15 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from lanes import writing
-from lanes.drafts import Draft
-from lanes.keys import KeyFile
-from lanes.log import PERSONAL, Log
-from lanes.prepare import prepare
-from lanes.redaction import Redactor
-from lanes.schema import connect_log
-from node.projects import project_by_name
-from node.times import parse_time
+from lanes.intake.drafts import Draft
+from lanes.intake.prepare import prepare
+from lanes.intake.redaction import Redactor
+from lanes.log.keys import KeyFile
+from lanes.log.lanes import PERSONAL, Log
+from lanes.log.schema import connect_log
+from lanes.shards import writing
+from node.common.projects import project_by_name
+from node.common.times import parse_time
 from tests.bench.measuring import (
     cpu_seconds,
     folder_mb,

@@ -7,7 +7,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from node.client import Client, NodeUnavailable
+from node.client.connection import Client, NodeUnavailable
 from tests.harness import Device
 
 CLONE_NEWNET = 0x40000000

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgpack
 
-from lanes import membership
+from lanes.log import members
 from protocol import limits, pairing
 from protocol.entries import Kind
 from protocol.envelopes import Envelope, envelope_id
@@ -86,7 +86,7 @@ def paired(owner):
     joiner = pairing.Joiner(code, certificate, lambda _: x)
     inviter = pairing.Inviter({code[:4]: invitation}.get, certificate, lambda _: y)
     request = pairing.Request(Identity(seed).public, "reader", None)
-    welcome = membership.admit(lane, request.member, request.device, terms.role)
+    welcome = members.admit(lane, request.member, request.device, terms.role)
     sent = [joiner.knock()]
     sent.append(inviter.answer(sent[-1], 0.0))
     sent.append(joiner.confirm(sent[-1]))

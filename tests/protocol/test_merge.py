@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from lanes import writing
+from lanes.shards import writing
 from protocol.entries import Content, Kind, Sensitivity
 from protocol.errors import NotAllowed, Rejected
 from protocol.facts import Role

@@ -1,6 +1,6 @@
 import pytest
 
-from lanes import membership
+from lanes.log import members
 from protocol.errors import NotAllowed, Rejected
 from protocol.facts import Accept, Admit, Key, Revoke, Role
 from protocol.keyring import box_key
@@ -114,7 +114,7 @@ def test_names_cannot_carry_control_characters():
 def test_a_key_is_admitted_once():
     owner, writer = team(writer=Role.WRITER)
     with pytest.raises(NotAllowed):
-        membership.admit(owner.lane, writer.key, "again", Role.ADMIN)
+        members.admit(owner.lane, writer.key, "again", Role.ADMIN)
 
 
 def test_a_revoke_brings_one_new_key_for_all_who_may_read():

@@ -121,7 +121,7 @@ def test_admits_count_only_if_a_current_admin_signed_them(role, monkeypatch):
         owner.revoke(rogue)
     owner.capture(TITLE)
     monkeypatch.setattr(rogue.lane, "require", lambda *_: None)
-    monkeypatch.setattr("lanes.entering.recognise", lambda *_: True)
+    monkeypatch.setattr("lanes.log.entering.recognise", lambda *_: True)
     end = owner.lane.end
     assert_shut_out(sync(rogue.invite("friend", Role.ADMIN), owner), owner, end)
 

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import combinations, pairwise
 from unittest.mock import patch
 
-from lanes import erasure
+from lanes.log import erasure
 from protocol import envelopes, facts
 from protocol.sealing import key_id
 from tests.protocol import oracle, reference

@@ -3,13 +3,14 @@
 import random
 from hashlib import blake2b
 
-from lanes import entering, membership, moving, writing
-from lanes.database import column
-from lanes.drafts import Prepared
-from lanes.keys import KeyFile, Membership
-from lanes.lane import World
-from lanes.log import PERSONAL, Log
-from lanes.schema import connect_log
+from lanes.intake.drafts import Prepared
+from lanes.log import entering, members
+from lanes.log.keys import KeyFile, Membership
+from lanes.log.lane import World
+from lanes.log.lanes import PERSONAL, Log
+from lanes.log.schema import connect_log
+from lanes.shards import absorbing, writing
+from lanes.system.database import column
 from protocol.entries import Content, Sensitivity
 from protocol.merge import merge
 from protocol.pairing import Terms
@@ -80,7 +81,7 @@ class Node:
         """Pairing without the key exchange. Nothing has been synced when this returns."""
         joiner = Node(joiner, self.random.random()) if isinstance(joiner, str) else joiner
         seed, lane = joiner.random.randbytes(32), self.lane
-        welcome = membership.admit(lane, Identity(seed).public, joiner.name, role)
+        welcome = members.admit(lane, Identity(seed).public, joiner.name, role)
         terms = Terms(self.name, self.key, lane.id, lane.name, role, 0)
         joiner.lane_id = entering.enter(joiner.log, terms, seed, welcome).id
         return joiner
@@ -110,10 +111,10 @@ class Node:
         return writing.forget(self.lane, [self.trail(name) for name in names])
 
     def revoke(self, other):
-        membership.revoke(self.lane, other.key)
+        members.revoke(self.lane, other.key)
 
     def accept_all(self):
-        membership.accept(self.lane, self.held())
+        members.accept(self.lane, self.held())
 
     def held(self):
         query = "SELECT id FROM held JOIN envelope ON number = envelope WHERE held.lane = ?"
@@ -126,10 +127,10 @@ class Node:
     def finish_copying(self):
         row = 0
         while row is not None:
-            row = moving.absorb_some(self.log, self.lane, row)
+            row = absorbing.absorb_some(self.log, self.lane, row)
 
     def fork(self, without=None):
-        lane = moving.fork(self.log, self.lane, self.name, PERSONAL, without and without.key)
+        lane = absorbing.fork(self.log, self.lane, self.name, PERSONAL, without and without.key)
         self.lane_id = lane.id
         self.finish_copying()
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
-from lanes import membership, moving
+from lanes.log import members
+from lanes.shards import absorbing
 from protocol.entries import Kind, Sensitivity
 from protocol.errors import NotAllowed, Rejected
 from protocol.facts import Role
@@ -136,7 +137,7 @@ class Story:
         self.record(node, "revive", name)
 
     def rescue(self, node):
-        if moving.rescue_some(node.lane):
+        if absorbing.rescue_some(node.lane):
             self.record(node, "rescue", None)
 
     def admit(self, node, role=None):
@@ -161,7 +162,7 @@ class Story:
 
     def accept(self, node):
         held = node.held()
-        membership.accept(node.lane, self.random.sample(held, min(len(held), 3)))
+        members.accept(node.lane, self.random.sample(held, min(len(held), 3)))
 
     def dial(self, node):
         other = self.random.choice(self.nodes)

@@ -2,8 +2,7 @@ from collections import Counter
 
 import pytest
 
-from lanes.lane import Lane
-from lanes.replica import LaneReplica
+from lanes.log.lane import Lane
 from protocol import generations
 from protocol.entries import Kind
 from protocol.merge import Stored
@@ -41,7 +40,7 @@ def trust_a_counter(monkeypatch):
 
 
 def never_change_the_key(monkeypatch):
-    monkeypatch.setattr(LaneReplica, "sealing_key", lambda lane: next(iter(lane.keys.values())))
+    monkeypatch.setattr(Lane, "sealing_key", lambda lane: next(iter(lane.keys.values())))
 
 
 def forget_only_the_past(monkeypatch):

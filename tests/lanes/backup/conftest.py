@@ -1,3 +1,3 @@
-from tests.lanes.backup.vaults import vault
+from tests.lanes.vaults import vault
 
 __all__ = ["vault"]

@@ -2,12 +2,13 @@ import asyncio
 
 import pytest
 
-from lanes import erasure, membership, moving, walking
 from lanes.backup import restoring, saving
 from lanes.backup.records import Addresses
+from lanes.log import erasure, members, walking
+from lanes.shards import absorbing
 from protocol.errors import InvalidInput, MemlaneError
 from protocol.facts import Role
-from tests.lanes.backup.vaults import admit, bodies, forget, hits, on_disk, send, store
+from tests.lanes.vaults import admit, bodies, forget, hits, on_disk, send, store
 
 
 @pytest.fixture
@@ -100,7 +101,7 @@ async def test_a_backup_from_before_a_fork_does_not_bring_back_the_thief(vault, 
     await admit(home, thief, Role.ADMIN)
     await save(home, file)
     stolen = home.log.named("personal")
-    forked = await home.on_log(moving.fork, home.log, stolen, "home", "personal", None)
+    forked = await home.on_log(absorbing.fork, home.log, stolen, "home", "personal", None)
     await home.chores.finish_moves()
     await home.on_log(home.log.update, stolen, erasing=True)
     await home.chores.finish_moves()
@@ -119,7 +120,7 @@ async def test_held_envelopes_stay_held_and_a_keeper_gains_no_key(vault, file):
     await admit(home, keeper, Role.KEEPER)
     await store(gone, "written while being removed", lane="shared")
     lane = home.log.named("personal")
-    await home.on_log(membership.revoke, lane, gone.log.named("shared").identity.public)
+    await home.on_log(members.revoke, lane, gone.log.named("shared").identity.public)
     await send(gone, home)
     await store(home, "under the new key")
     await save(home, file)

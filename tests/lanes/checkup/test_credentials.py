@@ -1,12 +1,12 @@
 from msgspec import structs
 
-from lanes import writing
 from lanes.checkup import credentials
-from lanes.recall import Reader
-from lanes.redaction import Redactor
+from lanes.index.reader import Reader
+from lanes.intake.redaction import Redactor
+from lanes.shards import writing
 from protocol.entries import Content, Kind
 from protocol.facts import Role
-from tests.lanes.backup.vaults import admit, forget, hits, on_disk, send, store
+from tests.lanes.vaults import admit, forget, hits, on_disk, send, store
 
 BETTER_RULES = Redactor([r"zq-\d{4}"])
 

@@ -170,7 +170,7 @@ def test_check_notices_lost_rows(index):
 def test_an_empty_index_never_loads_numpy():
     script = """
 import sys
-from lanes.database import connect
+from lanes.system.database import connect
 from lanes.search import Search
 from lanes.search.types import Filters, Query
 db, search = connect(":memory:"), Search()

@@ -4,12 +4,12 @@ import zipfile
 
 import pytest
 
-from node.sources.decoding import array_items
-from node.times import parse_time
+from node.common.times import parse_time
+from node.importing.parsing.decoding import array_items
 from protocol.entries import Sensitivity
 from protocol.errors import InvalidInput, NotFound
+from tests.node.importing.sources.shapes import fixture, install
 from tests.node.importing.support import Machine, json_lines
-from tests.node.sources.shapes import fixture, install
 
 
 @pytest.fixture

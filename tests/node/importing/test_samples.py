@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from node.times import parse_time
+from node.common.times import parse_time
 from tests.node.importing.support import Machine
 
 IMPORTED = ("aider", "chatgpt-export", "claude-ai-export")

@@ -5,10 +5,10 @@ import msgspec
 import pytest
 
 from node.importing import Problem, ToolCounts, importer, worker
-from node.sources import following
+from node.importing.parsing import following
 from protocol.errors import InvalidInput, MemlaneError
+from tests.node.importing.sources.shapes import SHAPES, install
 from tests.node.importing.support import Machine, claude, json_lines, tool_use
-from tests.node.sources.shapes import SHAPES, install
 
 SESSION = ".claude/projects/-gone-shop/s1.jsonl"
 TOKEN = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"

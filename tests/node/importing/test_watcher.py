@@ -8,8 +8,8 @@ import pytest
 
 from node.importing import watcher
 from protocol.errors import MemlaneError
+from tests.node.importing.sources.shapes import install
 from tests.node.importing.support import Machine, claude
-from tests.node.sources.shapes import install
 
 SESSION = ".claude/projects/a/s1.jsonl"
 

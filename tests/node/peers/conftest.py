@@ -3,8 +3,8 @@ from contextlib import AsyncExitStack
 import pytest
 
 from lanes.vault import Vault, VaultSettings
+from node.common.settings import Settings
 from node.peers.network import Network
-from node.settings import Settings
 
 
 @pytest.fixture

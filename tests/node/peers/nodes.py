@@ -3,7 +3,7 @@
 import asyncio
 
 from node.peers.addresses import Address
-from node.peers.joining import Joining
+from node.peers.pairing.joining import Joining
 from protocol.facts import Role
 
 

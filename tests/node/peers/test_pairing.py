@@ -9,8 +9,8 @@ import pytest
 
 from node.peers import transport
 from node.peers.addresses import Address
-from node.peers.finding import ask_terms
-from node.peers.inviting import Invitations
+from node.peers.pairing.finding import ask_terms
+from node.peers.pairing.inviting import Invitations
 from node.peers.transport import Unreachable, dial
 from protocol import pairing
 from protocol.errors import MemlaneError

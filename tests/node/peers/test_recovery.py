@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from node.client import NodeUnavailable
+from node.client.connection import NodeUnavailable
 from tests.bench import kills
 from tests.harness import Device, wait_until
 from tests.network.watching import arrives, converge, rows

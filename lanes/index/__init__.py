@@ -1,0 +1,1 @@
+"""The index, which follows the log, and reading shards through it."""

@@ -1,0 +1,280 @@
+"""index.db: derived from the log and encrypted. If it does not fit the log, it starts again."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+from msgspec import Struct, msgpack
+
+from lanes import search
+from lanes.index.documents import documents_of
+from lanes.log.lane import Lane
+from lanes.log.reader import LogReader, Trail
+from lanes.log.schema import last_revisit, last_row
+from lanes.system.database import (
+    Connection,
+    DatabaseError,
+    column,
+    connect,
+    insert_rows,
+    is_disk_fault,
+    release_cache,
+    transaction,
+    truncate_journal,
+    value,
+)
+from protocol.merge import killers, merge, tombstones
+
+FORMAT = (1, search.VERSION)
+BATCH_ROWS = 1000
+NEAR_ROWS = 200
+
+
+class Progress(Struct):
+    """How much of the log the index reflects."""
+
+    format: tuple[int, ...] = FORMAT
+    row: int = 0
+    revisit: int = 0
+    witness: tuple[int, bytes] | None = None  # an envelope, to notice a log that was put back
+    keys: dict[int, int] = {}  # by lane; a new key may open entries that stayed shut
+
+
+def connect_index(path: Path, key: bytes) -> Connection:
+    db = connect(
+        path,
+        f"key = \"x'{key.hex()}'\"",
+        "cipher_log_level = NONE",
+        "cipher_hmac_algorithm = HMAC_SHA256",
+        "synchronous = NORMAL",  # the log is the truth, so a lost commit is only done again
+        "cache_size = -6000",
+        "wal_autocheckpoint = 2000",
+    )
+    # Importing sqlite_vec would import numpy, which a keeper never needs.
+    package = find_spec("sqlite_vec")
+    assert package and package.origin
+    db.enable_load_extension(True)
+    db.load_extension(str(Path(package.origin).with_name("vec0")))
+    db.enable_load_extension(False)
+    return db
+
+
+class Index:
+    """Used on one thread. Readers share `search`, over connections of their own."""
+
+    progress: Progress
+    is_busy = False  # working through a long backlog
+
+    def __init__(
+        self, path: Path, key: bytes, log: Connection, lanes: Mapping[int, Lane], model: str
+    ) -> None:
+        self.path, self.key, self._model = path, key, model
+        self._lanes, self._log = lanes, LogReader(log, lanes)
+        self.db: Connection = None
+        # Shards that a caller has just written, and will expect to find. Any thread may add.
+        self.awaited: deque[bytes] = deque()
+        try:
+            self._open()
+            if not self._matches_log():
+                self.reset()
+        except (DatabaseError, ValueError) as error:
+            if is_disk_fault(error):
+                raise
+            self.reset()
+
+    def reset(self) -> None:
+        self.close()
+        for suffix in ("-wal", "-shm", ""):
+            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+        self._open()
+
+    def close(self) -> None:
+        if self.db:
+            self.db.close()
+        self.db = None
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            with transaction(self.db):
+                yield
+        except BaseException:
+            self._load()
+            raise
+        self.search.committed()
+
+    def rewitness(self) -> None:
+        with self.writing():
+            self._save(self.progress)
+
+    def rest(self) -> None:
+        release_cache(self.db)
+        release_cache(self._log.db)
+        self.search.rest()
+
+    def truncate_journal(self) -> bool:
+        return truncate_journal(self.db)
+
+    def bookmarks(self) -> dict[str, bytes]:
+        packed = self.db.execute("SELECT name, data FROM bookmark").fetchall()
+        return dict(packed)
+
+    def save_bookmarks(self, changed: Mapping[str, bytes | None]) -> None:
+        with self.writing():
+            rows = [(name, data) for name, data in changed.items() if data is not None]
+            insert_rows(self.db, "INSERT OR REPLACE INTO bookmark", rows)
+            for name in [name for name, data in changed.items() if data is None]:
+                self.db.execute("DELETE FROM bookmark WHERE name = ?", (name,))
+
+    def backlog(self, log: Connection) -> int:
+        """Log rows still to be read. Safe on any thread that brings its own connection."""
+        progress = self.progress
+        query = "SELECT total(last_row - first_row + 1) FROM revisit WHERE number > ?"
+        return last_row(log) - progress.row + int(value(log, query, progress.revisit))
+
+    def goal(self, log: Connection) -> Progress:
+        """Where the index will stand once it reflects the log as it is now."""
+        return Progress(FORMAT, last_row(log), last_revisit(log), None, self._key_counts())
+
+    def has_reached(self, goal: Progress) -> bool:
+        now = self.progress
+        return now.row >= goal.row and now.revisit >= goal.revisit and now.keys == goal.keys
+
+    def catch_up_if_near(self, near_rows: int = NEAR_ROWS) -> bool:
+        """Catch up if that is quick, and say whether it was."""
+        goal = self.goal(self._log.db)
+        while not self.has_reached(goal):
+            if self.backlog(self._log.db) > near_rows:
+                self.is_busy = True
+                return False
+            if not self.step():
+                break
+        return True
+
+    def step(self) -> bool:
+        """Take one step, and say whether there was anything to do."""
+        log, before = self._log.db, self.progress
+        end = last_row(log)  # read first: whatever is stored meanwhile waits for the next step
+        keys = self._key_counts()
+        query = "SELECT * FROM revisit WHERE number > ? LIMIT 256"
+        revisits = log.execute(query, (before.revisit,)).fetchall()
+        if keys == before.keys and end == before.row and not revisits:
+            self.is_busy = False
+            return False
+        self.is_busy = end - before.row > NEAR_ROWS
+        after = Progress(FORMAT, before.row, before.revisit, None, keys)
+        readable = self._readable()
+        with self.writing():
+            if keys != before.keys:
+                after.row = min([before.row, *map(self._start_of, keys.keys() - before.keys)])
+                self._apply(readable.touched_by(column(self.db, "SELECT row FROM locked")))
+            elif revisits:
+                rows: list[int] = []
+                while revisits and len(rows) < BATCH_ROWS:
+                    after.revisit, first, last = revisits.pop(0)
+                    rows += range(first, last + 1)
+                self._apply(readable.touched_by(rows))
+            elif span := readable.span_after(before.row, BATCH_ROWS):
+                self._apply(readable.touched_between(*span))
+                after.row = span[1]
+            else:
+                after.row = end
+            self._save(after)
+        self.progress, self.is_busy = after, end - after.row > NEAR_ROWS
+        return True
+
+    def refresh(self) -> None:
+        """Catch up if that is quick, and otherwise take the awaited shards ahead of the backlog."""
+        shards = list(self.awaited)
+        if not self.catch_up_if_near() and shards:
+            with self.writing():
+                self._apply(self._readable().shards(shards))
+                self._save(self.progress)
+        for _ in shards:
+            self.awaited.popleft()
+
+    def purge(self, rows: Sequence[int]) -> None:
+        """Drop what these doomed rows put here, while the log can still say what that was."""
+        with self.writing():
+            self._apply(self._readable().touched_by(rows))
+
+    def purge_some_of(self, lane: Lane) -> bool:
+        with self.writing():
+            return self.search.remove_some_of(self.db, self._log.bodies, lane.number)
+
+    def improve(self, accessed: Sequence[int]) -> bool:
+        """One short step of what can wait for a quiet moment. True while more remains."""
+        with self.writing():
+            if accessed:
+                self.search.note_access(self.db, accessed)
+            embedded = self.search.embed(self.db, self._log.bodies, 256)
+            return bool(embedded) or self.search.tidy(self.db)
+
+    def scrub(self) -> bool:
+        """One step of clearing removed words from the file. True while more remains."""
+        with self.writing():
+            return self.search.scrub(self.db)
+
+    def _key_counts(self) -> dict[int, int]:
+        return {n: len(lane.keys) for n, lane in list(self._lanes.items()) if lane.id_key}
+
+    def _readable(self) -> LogReader:
+        lanes = list(self._lanes.items())
+        open_lanes = {n: lane for n, lane in lanes if lane.id_key and not lane.membership.erasing}
+        return LogReader(self._log.db, open_lanes)
+
+    def _apply(self, trails: Sequence[Trail]) -> None:
+        documents, gone, locked, opened = [], [], [], []
+        for trail in trails:
+            if shard := merge(trail.entries):
+                documents += documents_of(self._log, trail, shard)
+            elif trail.document:
+                gone.append(trail.document)
+            graves = tombstones(trail.entries) if len(trail.entries) > 1 else ()
+            for entry in trail.entries:
+                if entry.plain or killers(entry, graves):
+                    opened.append(entry.row)
+                else:
+                    locked.append((entry.row, trail.lane.number))
+        self.search.remove(self.db, self._log.bodies, gone)
+        self.search.put(self.db, self._log.bodies, documents)
+        if value(self.db, "SELECT 1 FROM locked LIMIT 1"):
+            query = "DELETE FROM locked WHERE row IN (SELECT value FROM json_each(?))"
+            self.db.execute(query, (str(opened),))
+        insert_rows(self.db, "INSERT OR IGNORE INTO locked", locked)
+
+    def _start_of(self, lane: int) -> int:
+        query = """SELECT first_row - 1 FROM arrival CROSS JOIN envelope ON id = arrival.envelope
+            WHERE arrival.lane = ? AND position = 1"""
+        start: int | None = value(self._log.db, query, lane)
+        return self.progress.row if start is None else start
+
+    def _save(self, progress: Progress) -> None:
+        newest = "SELECT number, id FROM envelope ORDER BY number DESC LIMIT 1"
+        progress.witness = next(iter(self._log.db.execute(newest).fetchall()), None)
+        self.db.execute("INSERT OR REPLACE INTO meta VALUES (1, ?)", (msgpack.encode(progress),))
+
+    def _open(self) -> None:
+        self.db = connect_index(self.path, self.key)
+        if not value(self.db, "SELECT count(*) FROM sqlite_schema"):
+            with transaction(self.db):
+                self.db.execute("CREATE TABLE meta (id INTEGER PRIMARY KEY, progress BLOB)")
+                self.db.execute("CREATE TABLE locked (row INTEGER PRIMARY KEY, lane INTEGER)")
+                self.db.execute("CREATE TABLE bookmark (name TEXT PRIMARY KEY, data BLOB)")
+                search.Search().create(self.db)
+                self._save(Progress(revisit=last_revisit(self._log.db)))
+        self._load()
+
+    def _load(self) -> None:
+        self.search = search.Search(self._model)
+        saved = value(self.db, "SELECT progress FROM meta")
+        self.progress = msgpack.decode(saved or b"", type=Progress)
+
+    def _matches_log(self) -> bool:
+        progress, log = self.progress, self._log.db
+        if progress.format != FORMAT or progress.row > last_row(log):
+            return False
+        query = "SELECT id FROM envelope WHERE number = ?"
+        return not progress.witness or value(log, query, progress.witness[0]) == progress.witness[1]

@@ -1,0 +1,155 @@
+"""Reading: the index proposes shards, and the log has the last word on each."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from lanes.index.follower import Index, connect_index
+from lanes.index.views import Hit, shard_fields
+from lanes.log.lanes import Log
+from lanes.log.reader import LogReader, Trail
+from lanes.search import Search
+from lanes.search.excerpt import excerpt
+from lanes.search.types import Clock, Filters, Query
+from lanes.system.database import Connection, release_cache
+from protocol.entries import Sensitivity
+from protocol.errors import InvalidInput, NotFound
+from protocol.merge import Shard, merge, tombstones
+
+
+class Showing(Struct):
+    """How much of each shard a caller gets."""
+
+    reveal: int = Sensitivity.PRIVATE
+    excerpt_chars: int = 240
+    explain: bool = False
+
+
+class Reader:
+    """Used on one thread, with connections of its own, so that it never waits for a write."""
+
+    def __init__(self, log_db: Connection, log: Log, index: Index) -> None:
+        self.log = LogReader(log_db, log.by_number)
+        self.index = index
+        self._lanes, self._now = log.lanes, log.world.now
+        self._db: Connection = None
+
+    @property
+    def db(self) -> Connection:
+        if self._db is None:
+            self._db = connect_index(self.index.path, self.index.key)
+        return self._db
+
+    @property
+    def search(self) -> Search:
+        return self.index.search
+
+    def close(self) -> None:
+        if self._db is not None:
+            self._db.close()
+        self._db = None
+
+    def rest(self) -> None:
+        """SQLite drops these caches at the next write in any case."""
+        release_cache(self.db)
+        release_cache(self.log.db)
+
+    def recall(self, query: Query, showing: Showing) -> list[Hit]:
+        ranked = {r.shard: r for r in self.search.rank(self.db, self.log.bodies, query)}
+        hits = []
+        for trail, shard in self.visible(list(ranked), query.filters):
+            hit = self.hit(trail, shard, showing, query.filters.as_of, query)
+            hit.score = ranked[trail.document].score
+            hit.signals = ranked[trail.document].signals if showing.explain else None
+            hits.append(hit)
+        return hits
+
+    def timeline(
+        self,
+        filters: Filters,
+        clock: Clock,
+        showing: Showing,
+        limit: int,
+        offset: int = 0,
+        oldest_first: bool = False,
+    ) -> list[Hit]:
+        numbers = self.search.timeline(self.db, filters, clock, limit, offset, oldest_first)
+        return self.hits(numbers, filters, showing)
+
+    def neighbours(
+        self, trail: Trail, reach: int, filters: Filters, showing: Showing
+    ) -> tuple[list[Hit], list[Hit]]:
+        """What comes before the shard in its thread, and what comes after."""
+        numbers = self.search.thread(self.db, trail.document, reach, reach, filters)
+        at = numbers.index(trail.document) if trail.document in numbers else 0
+        return self.hits(numbers[:at], filters, showing), self.hits(
+            numbers[at + 1 :], filters, showing
+        )
+
+    def hits(self, numbers: Sequence[int], filters: Filters, showing: Showing) -> list[Hit]:
+        return [
+            self.hit(*found, showing, filters.as_of) for found in self.visible(numbers, filters)
+        ]
+
+    def visible(self, numbers: Sequence[int], filters: Filters) -> list[tuple[Trail, Shard]]:
+        """The index may be a moment behind a forget, a retraction or a stricter sensitivity."""
+        merged = [(t, merge(t.entries, filters.as_of)) for t in self.log.documents(numbers)]
+        return [
+            (trail, shard)
+            for trail, shard in merged
+            if shard
+            and shard.sensitivity <= filters.max_sensitivity
+            and (filters.retracted or not shard.retraction)
+            and trail.lane.id in self._lanes
+            and (filters.as_of is None or _fitted_then(shard, filters))
+        ]
+
+    def hit(
+        self,
+        trail: Trail,
+        shard: Shard,
+        showing: Showing,
+        as_of: int | None,
+        query: Query | None = None,
+    ) -> Hit:
+        now = self._now() if as_of is None else min(as_of, self._now())
+        hit = Hit(**shard_fields(trail, shard, now, showing.reveal))
+        if showing.excerpt_chars:
+            words, prefix = (query.text, query.prefix) if query else ("", False)
+            hit.excerpt, hit.matches = excerpt(hit.body, words, showing.excerpt_chars, prefix)
+        return hit
+
+    def find(self, prefix: str) -> Trail:
+        """The shard with this id or unique start of one, even if it is forgotten."""
+        prefix = prefix.strip().lower()
+        if not re.fullmatch("[0-9a-f]{1,32}", prefix):
+            raise InvalidInput(f"{prefix[:40]!r} is not a shard id: ids are hexadecimal")
+        low, high = (bytes.fromhex(prefix.ljust(32, digit)) for digit in "0f")
+        trails = [t for t in self.log.starting_with(low, high, 8) if t.lane.id in self._lanes]
+        if not trails:
+            raise NotFound(f"no shard has the id {prefix}: find ids with `memlane recall`")
+        if len({trail.id for trail in trails}) > 1:
+            raise InvalidInput(f"several shards have ids that start with {prefix}: give more of it")
+        # A member of two lanes can sign a shard id of one into the other, where it will not open.
+        return max(trails, key=lambda trail: any(entry.plain for entry in trail.entries))
+
+    def find_live(self, prefix: str, as_of: int | None = None) -> tuple[Trail, Shard]:
+        trail = self.find(prefix)
+        if shard := merge(trail.entries, as_of):
+            return trail, shard
+        why = "is held, or cannot be opened here"
+        if merge(trail.entries):
+            why = "had not been learned by then"
+        elif tombstones(trail.entries):
+            why = "was forgotten"
+        raise NotFound(f"shard {trail.id.hex()[:8]} {why}: see `memlane history {prefix}`")
+
+
+def _fitted_then(shard: Shard, filters: Filters) -> bool:
+    """The index knows the present time and tags, which a later capture may have changed."""
+    return (
+        (filters.after is None or shard.event_time >= filters.after)
+        and (filters.before is None or shard.event_time < filters.before)
+        and set(filters.tags) <= set(shard.tags)
+    )

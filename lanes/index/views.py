@@ -1,0 +1,158 @@
+"""Shards and their histories as callers see them, on every interface."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from msgspec import Struct
+
+from lanes.index.documents import link_targets
+from lanes.log.reader import Trail
+from protocol.entries import Kind, Sensitivity
+from protocol.merge import Shard, Stored, in_effect, killers, tombstones
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_KIND_NAMES = {kind.value: kind.name.lower() for kind in Kind}
+
+
+class Note(Struct):
+    text: str
+    device: str
+    event_time: datetime
+    learned_time: datetime
+
+
+class LinkView(Struct):
+    relation: str
+    id: str
+
+
+class ShardView(Struct, kw_only=True):
+    id: str
+    lane: str
+    title: str
+    body: str
+    withheld: bool  # the body and notes are left out, because of the sensitivity
+    tags: list[str]
+    kind: str
+    sensitivity: str
+    domain: str
+    project: str
+    device: str
+    agent: str
+    user: str
+    branch: str
+    thread: str
+    position: int
+    role: str
+    source: str
+    fingerprint: str
+    event_time: datetime
+    time_estimated: bool
+    learned_time: datetime
+    valid_until: datetime | None
+    last_verified: datetime | None
+    utility: float | None
+    useful: int
+    wrong: int
+    state: str  # live, expired or retracted
+    amendments: list[Note]
+    retraction: Note | None
+    links: list[LinkView]
+
+
+class Hit(ShardView, kw_only=True):
+    score: float = 0.0
+    excerpt: str = ""
+    matches: list[tuple[int, int]] = []  # ranges of characters in the excerpt
+    signals: dict[str, float] | None = None
+
+
+class Event(Struct):
+    kind: str
+    device: str
+    event_time: datetime | None  # by its author's clock; erased with the text
+    learned_time: datetime
+    effect: str  # applied, forgotten, held, unreadable or none
+    text: str = ""
+
+
+def moment(microseconds: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=microseconds)
+
+
+def shard_fields(trail: Trail, shard: Shard, now: int, reveal: int) -> dict[str, Any]:
+    """`reveal` is the strictest sensitivity whose text the caller may have."""
+    content, withheld = shard.content, shard.sensitivity > reveal
+    verified = shard.verification.opened.content.time if shard.verification else None
+    expired = content.valid_until is not None and content.valid_until <= now
+    targets = link_targets(trail, shard)
+
+    def note(entry: Stored) -> Note:
+        said = entry.opened.content
+        text = "" if withheld else said.body
+        return Note(text, trail.device(entry), moment(said.time), moment(entry.learned))
+
+    return {
+        "id": trail.id.hex(),
+        "lane": trail.lane.name,
+        "title": shard.title,
+        "body": "" if withheld else content.body,
+        "withheld": withheld,
+        "tags": list(shard.tags),
+        "kind": content.kind,
+        "sensitivity": Sensitivity(shard.sensitivity).name.lower(),
+        "domain": content.domain,
+        "project": content.project,
+        "device": trail.device(shard.capture),
+        "agent": content.agent,
+        "user": content.user,
+        "branch": content.branch,
+        "thread": content.thread,
+        "position": content.position,
+        "role": content.role,
+        "source": content.source,
+        # It is a hash of the text, so it would confirm a guess.
+        "fingerprint": "" if withheld else content.fingerprint.hex(),
+        "event_time": moment(shard.event_time),
+        "time_estimated": content.estimated,
+        "learned_time": moment(shard.learned),
+        "valid_until": None if content.valid_until is None else moment(content.valid_until),
+        "last_verified": None if verified is None else moment(verified),
+        "utility": _utility(shard, now - max(shard.event_time, verified or 0)),
+        "useful": shard.useful,
+        "wrong": shard.wrong,
+        "state": "retracted" if shard.retraction else "expired" if expired else "live",
+        "amendments": [note(entry) for entry in shard.amendments],
+        "retraction": note(shard.retraction) if shard.retraction else None,
+        "links": [
+            LinkView(link.opened.content.kind, target.hex())
+            for link, target in zip(shard.links, targets, strict=True)
+        ],
+    }
+
+
+def history(trail: Trail, show_text: bool) -> list[Event]:
+    """Every verb. After a forget it shows that each happened, and not what was said."""
+    graves, applied = tombstones(trail.entries), {e.row for e in in_effect(trail.entries)}
+    events = []
+    for entry in sorted(trail.entries, key=lambda entry: entry.rank):
+        effect = "applied" if entry.row in applied else "none" if entry.plain else "unreadable"
+        effect = "forgotten" if killers(entry, graves) else "held" if entry.role is None else effect
+        kind = _KIND_NAMES.get(entry.kind, "unknown")
+        event = Event(kind, trail.device(entry), None, moment(entry.learned), effect)
+        if entry.plain and effect != "forgotten":
+            said = entry.plain.content
+            event.event_time = moment(said.time)
+            if show_text and effect == "applied":
+                event.text = said.kind if entry.kind == Kind.LINK else said.body
+        events.append(event)
+    return events
+
+
+def _utility(shard: Shard, age: int) -> float:
+    """What ranking uses, on the prior's scale: a new shard with no marks shows its prior."""
+    from lanes.search import utility  # brings numpy, which a keeper never needs
+
+    judged = utility.NEUTRAL_PRIOR + utility.merit(shard.content.utility, shard.useful, shard.wrong)
+    decay = utility.FRESHNESS - utility.freshness(max(age, 0))
+    return float(round(min(max(judged - decay, 0), 1), 3))

@@ -1,0 +1,1 @@
+"""Text on its way in: it is redacted, cut into parts and given an identity."""

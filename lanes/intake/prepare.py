@@ -1,0 +1,233 @@
+"""From a draft to shards that may be stored: redacted, within the limits and fingerprinted."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from hashlib import blake2b
+from operator import attrgetter
+from typing import NamedTuple
+
+from msgspec.structs import replace as changed
+
+from lanes.intake.drafts import Draft, Prepared
+from lanes.intake.redaction import Redactor, marker, replace
+from lanes.intake.redaction.parts import PART_CHARS, drop_private, part_ends
+from protocol import limits
+from protocol.entries import EARLIEST_TIME, LATEST_TIME, TEXT_FIELDS, Content
+from protocol.errors import InvalidInput
+
+_fields_of = attrgetter(*TEXT_FIELDS)
+_LAST_POSITION = 2**32 - 1
+_POSITIONS_PER_RECORD = 1024
+_CACHED_CHARS = 4096
+
+
+class _Labels(NamedTuple):
+    """Every text of a shard but its body, redacted."""
+
+    title: str
+    tags: tuple[str, ...]
+    fields: Content  # with only TEXT_FIELDS set
+    removed: int
+
+
+def prepare(draft: Draft, redactor: Redactor) -> list[Prepared]:
+    """One shard for a note. For an imported message, one for each part: none if it is empty."""
+    _check_numbers(draft)
+    imported = bool(draft.record)
+    labels = _labels(draft.title, draft.tags, draft, redactor, imported)
+    if imported:
+        return _message(draft, labels, redactor)
+    body, removed = _whole("body", draft.body, redactor)
+    fingerprint = draft.fingerprint or _hash(b"memlane text 1", labels.title, body).digest()
+    shard = _shard(draft, labels, fingerprint, body, len(draft.body), draft.position, removed)
+    if draft.notes:
+        notes = [(*_whole("note", text, redactor), time) for text, time in draft.notes]
+        shard.notes = tuple((text, time) for text, _, time in notes)
+        shard.redactions += sum(count for _, count, _ in notes)
+    return [shard]
+
+
+def redact_content(
+    title: str, tags: Sequence[str], content: Content, redactor: Redactor
+) -> tuple[str, tuple[str, ...], Content, int]:
+    """A stored entry under today's rules, and how many secrets went. Its fingerprint stays."""
+    new_title, new_tags, fields, removed = _labels(title, tags, content, redactor, True)
+    body, in_body = _fit("body", content.body, limits.BODY_BYTES, redactor, clip=True)
+    if not removed + in_body:
+        return title, tuple(tags), content, 0
+    content = changed(content, body=body, **{name: getattr(fields, name) for name in TEXT_FIELDS})
+    return new_title, new_tags, content, removed + in_body
+
+
+def _whole(name: str, raw: str, redactor: Redactor) -> tuple[str, int]:
+    """A text that is stored in one piece, or refused."""
+    if not raw or raw.isspace():
+        raise InvalidInput(f"The {name} is empty. Give the text to remember.")
+    return _fit(name, raw, limits.BODY_BYTES, redactor, clip=False)
+
+
+def _message(draft: Draft, labels: _Labels, redactor: Redactor) -> list[Prepared]:
+    text = drop_private(_well_formed(draft.body))
+    if len(text) <= PART_CHARS:
+        body, removed = redactor.redact(text)
+        return _part(draft, labels, 0, body, len(text), removed)
+    parts = enumerate(_parts(text, redactor))
+    return [shard for number, part in parts for shard in _part(draft, labels, number, *part)]
+
+
+def _part(
+    draft: Draft, labels: _Labels, number: int, body: str, length: int, removed: int
+) -> list[Prepared]:
+    if not body or body.isspace():
+        return []
+    fingerprint = draft.fingerprint
+    if number or not fingerprint:
+        state = _record_hash(draft.agent).copy()
+        state.update(_framed(draft.record) + _framed(str(number)))
+        fingerprint = state.digest()
+    position = number + (draft.position * _POSITIONS_PER_RECORD if draft.position > 0 else 0)
+    if position > _LAST_POSITION:
+        position = _LAST_POSITION
+    return [_shard(draft, labels, fingerprint, body, length, position, removed)]
+
+
+def _parts(text: str, redactor: Redactor) -> list[tuple[str, int, int]]:
+    """Each part's redacted text, its length before that, and the number of secrets removed."""
+    parts = []
+    spans = redactor.find(text)
+    start = first = last = 0
+    for end in part_ends(text):
+        while first < len(spans) and spans[first].end <= start:
+            first += 1
+        counted = last
+        while last < len(spans) and spans[last].start < end:
+            last += 1
+        # A part is later read without its neighbours, and must be clean by itself too.
+        body, more = redactor.redact(replace(text, spans[first:last], start, end))
+        parts.append((body, end - start, last - counted + more))
+        start = end
+    return parts
+
+
+def _shard(
+    draft: Draft,
+    labels: _Labels,
+    fingerprint: bytes,
+    body: str,
+    length: int,
+    position: int,
+    removed: int,
+) -> Prepared:
+    content = changed(
+        labels.fields,
+        fingerprint=fingerprint,
+        body=body,
+        length=length,
+        position=position,
+        event_time=draft.event_time,
+        estimated=draft.estimated,
+        valid_until=draft.valid_until,
+        utility=draft.utility,
+    )
+    return Prepared(labels.title, labels.tags, draft.sensitivity, content, removed + labels.removed)
+
+
+def _labels(
+    title: str, tags: Sequence[str], of: Draft | Content, redactor: Redactor, clip: bool
+) -> _Labels:
+    # A thread's messages repeat these, so short ones are remembered.
+    texts = (title, *_fields_of(of), *tags)
+    short = len("".join(texts)) <= _CACHED_CHARS
+    return (_clean_labels if short else _clean_labels.__wrapped__)(texts, redactor, clip)
+
+
+@lru_cache(maxsize=512)
+def _clean_labels(texts: tuple[str, ...], redactor: Redactor, clip: bool) -> _Labels:
+    raw_title, *rest = texts
+    raw_tags = sorted({tag.strip() for tag in rest[len(TEXT_FIELDS) :]} - {""})
+    if len(raw_tags) > limits.TAGS and not clip:
+        raise InvalidInput(f"There are more than {limits.TAGS} tags. Give fewer.")
+    title = _fit("title", raw_title, limits.TITLE_BYTES, redactor, clip)
+    tags = [_fit("tag", tag, limits.TAG_BYTES, redactor, clip) for tag in raw_tags[: limits.TAGS]]
+    named = zip(TEXT_FIELDS, rest, strict=False)
+    fields = {name: _field(name, text, redactor, clip) for name, text in named}
+    return _Labels(
+        title[0],
+        tuple(sorted({tag.strip() for tag, _ in tags})),
+        changed(Content(), **{name: text for name, (text, _) in fields.items()}),
+        sum(removed for _, removed in (title, *tags, *fields.values())),
+    )
+
+
+def _field(name: str, raw: str, redactor: Redactor, clip: bool) -> tuple[str, int]:
+    text, removed = _fit(name, raw, limits.FIELD_BYTES, redactor, clip)
+    if name != "thread" or text == raw:
+        return text, removed
+    # Two threads that differ only in what was removed must stay two.
+    suffix = marker(f"thread-{_hash(b'memlane thread 1', raw).digest()[:8].hex()}")
+    text, _ = _fit(name, text, limits.FIELD_BYTES - len(suffix), redactor, clip=True)
+    return text + suffix, removed
+
+
+def _fit(name: str, raw: str, limit: int, redactor: Redactor, clip: bool) -> tuple[str, int]:
+    """Redact, then clip or refuse. Clipping first could leave the stump of a secret."""
+    if not clip:
+        _check_size(name, raw, limit)
+    text, removed = redactor.redact(_well_formed(raw))
+    if not clip:
+        _check_size(f"{name}, once redacted,", text, limit)
+    size = limit
+    while len(data := text.encode()) > limit:
+        text, more = redactor.redact(data[:size].decode(errors="ignore"))
+        removed += more
+        size = size * 7 // 8
+    return text, removed
+
+
+def _well_formed(text: str) -> str:
+    """JSON and file names can hold half a surrogate pair, which UTF-8 cannot."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return text
+
+
+def _check_size(name: str, text: str, limit: int) -> None:
+    if len(text) > limit or len(text.encode(errors="surrogatepass")) > limit:
+        raise InvalidInput(f"The {name} is over the limit of {limit:,} bytes. Shorten or split it.")
+
+
+def _check_numbers(draft: Draft) -> None:
+    if draft.event_time is not None:
+        _check_time("event_time", draft.event_time)
+    if draft.valid_until is not None:
+        _check_time("valid_until", draft.valid_until)
+    for _, time in draft.notes:
+        _check_time("time of a note", time)
+    if draft.utility is not None and not 0 <= draft.utility <= 1:
+        raise InvalidInput("The utility is out of range. Give a number from 0 to 1.")
+    if not (draft.record or 0 <= draft.position <= _LAST_POSITION):
+        raise InvalidInput(f"The position is out of range. Give 0 to {_LAST_POSITION:,}.")
+    if draft.fingerprint and len(draft.fingerprint) != 32:
+        raise InvalidInput("The fingerprint is not 32 bytes long. Leave it out, or export again.")
+
+
+def _check_time(name: str, time: int) -> None:
+    if not EARLIEST_TIME <= time <= LATEST_TIME:
+        raise InvalidInput(f"The {name} is out of range. Give a date in the years 1 to 9999.")
+
+
+def _hash(purpose: bytes, *fields: str) -> blake2b:
+    return blake2b(b"".join(map(_framed, fields)), digest_size=32, person=purpose)
+
+
+@lru_cache(maxsize=64)
+def _record_hash(agent: str) -> blake2b:
+    """The start of every fingerprint of this agent: copying it is cheaper than making it."""
+    return _hash(b"memlane record 1", agent)
+
+
+def _framed(field: str) -> bytes:
+    data = field.encode("utf-8", "surrogatepass")
+    return len(data).to_bytes(8) + data

@@ -1,0 +1,134 @@
+"""Passwords that a shell command gives away: after short flags, in pipes and in redirections."""
+
+from collections.abc import Callable, Iterator
+
+from lanes.intake.redaction.judging import Place
+from lanes.intake.redaction.names import Hint, hint_of
+from lanes.intake.redaction.rule import Found, Lazy, Rule, starts_word
+from lanes.intake.redaction.values import QUOTE, secret_at
+
+PROSE, CODE, LITERAL = Place
+
+# The rest of one command, which may be continued over lines.
+ARGS = r"(?:[^\n|;&]|(?<=\\)\n){0,240}?"
+_COMMAND = Lazy(r"""(?:[^\n|;&"']++|"[^"\n]*+"|'[^'\n]*+'|["']|(?<=\\)\n)++""")
+ARG = r"""(?:"[^"\n]{1,80}"|'[^'\n]{1,80}'|[^\s"'-]\S{0,80}+)"""
+USER = rf"""{QUOTE}?[^\s:"'%,]{{0,80}}+"""
+
+_PIPED = Lazy(
+    rf"(?:echo|printf)(?: -n| ['\"]?%s['\"]?)? (?={ARG} ?\|{ARGS}"
+    r"(?:(?:password|token|passphrase)-stdin|--with-token|--passphrase-fd|sudo -S|--stdin"
+    r"|secrets? (?:create|set|put)|(?P<pair>chpasswd)))(?(pair)['\"]?[\w.-]+:)"
+)
+_SAVED = Lazy(
+    rf"(?:echo|printf)(?: -n)? (?={ARG} ?> ?(?:[^\s/]*+/)*+([\w.-]+?)(?:\.txt)?(?![^\s`\\]))"
+)
+_PRINTED = Lazy(
+    r"(?:cat |printenv |echo \"?\$\{?)(?:[^\s/]*+/)*+([\w.-]+?)(?:\.txt)?\}?\"?\r?\n"
+    r"(?=\S++(?:\r?\n|$))"
+)
+_USER_THEN_PASSWORD = Lazy(
+    rf" (?:-[uU]|/ru) {ARG}(?: -\w {ARG}){{0,3}}? (?:-[pP]|/rp) (?![\"']?[\d.:]+\b)(?![\w.]*/)"
+)
+_OTHER_MEANING = Lazy(r"mysql|mariadb|rsync|docker (?:run|exec)|journalctl")
+
+
+def password_rule(
+    name: str, triggers: str, find: Callable[[str, int], Found], example: str
+) -> Rule:
+    """The triggers are parted by commas, and «» in the example stands for a password."""
+    return Rule(name, tuple(triggers.split(",")), find, example.replace("«»", "«<password:14>»"))
+
+
+def _flag(programs: str, flag: str, example: str, bare: Place = CODE) -> Rule:
+    """The password follows `flag`, anywhere in a command that starts with one of the programs."""
+    pattern = Lazy(rf"\s{flag}")
+
+    def find(text: str, at: int) -> Iterator[tuple[int, int]]:
+        command = _COMMAND.re.match(text, at, at + 300) if starts_word(text, at) else None
+        if command:
+            for match in pattern.re.finditer(text, at, command.end() + 1):
+                yield from secret_at(text, match.end(), Hint.PASSWORD, LITERAL, bare)
+            # The rest of a longer command is read if the program is named again.
+            read = min(command.end(), at + 100)
+            yield read, read
+
+    return password_rule("password-flag", programs, find, example)
+
+
+def _piped(text: str, at: int) -> Found:
+    match = _PIPED.re.match(text, at, at + 400)
+    return secret_at(text, match.end(), Hint.PASSWORD, LITERAL, LITERAL) if match else ()
+
+
+def _through_file(text: str, at: int) -> Found:
+    """A value that is written to, or printed from, a file or variable with a telling name."""
+    match = _SAVED.re.match(text, at, at + 200) or _PRINTED.re.match(text, at, at + 300)
+    hint = hint_of(match[1][:64]) if match else Hint.NONE
+    return secret_at(text, match.end(), hint, PROSE, PROSE) if match and hint else ()
+
+
+def _after_user(text: str, at: int) -> Found:
+    """Any program's `-u USER -p PASSWORD`, but for those whose `-p` means something else."""
+    match = _USER_THEN_PASSWORD.re.match(text, at)
+    if not match or _OTHER_MEANING.re.search(text, max(0, at - 120), at):
+        return ()
+    return secret_at(text, match.end(), Hint.PASSWORD, LITERAL, PROSE)
+
+
+RULES = (
+    Rule("password-flag", (" -u ", " /ru "), _after_user, "upload -u sam -p «<password:14>» a.txt"),
+    _flag(
+        "mysql,mariadb",
+        rf"(?:-u ?|--user[ =]){ARG}(?: -[hP] ?{ARG}){{0,2}} -p(?=[^\s-])",
+        "mysql -u root -p«» app",
+        LITERAL,
+    ),
+    _flag("mysql,mariadb,7z ,7za ,rar ,unrar ", r"-p(?=[^\s-])", "7z x -p«» backup.7z"),
+    _flag("vercel ,codecov,doctl ,influx ", r"-t ", "vercel -t «» deploy", PROSE),
+    _flag("altool,notarytool", r"-p ", "xcrun altool -u sam -p «»", LITERAL),
+    _flag("sudo -S", r"<<< ?", "sudo -S make <<< '«»'"),
+    _flag("sshpass", r"(?<=sshpass )-p ?", "sshpass -p «» ssh box", LITERAL),
+    _flag(
+        "login -,docker login ,podman login ,registry login ,oc login ,mongo ,mongosh,mongodump,"
+        "mongorestore,mongoexport,mongoimport,cqlsh,cypher-shell,rabbitmqadmin,evil-winrm,"
+        "rdesktop,unlock-keychain,twine ,poetry publish,psexec,beeline,couchbase-cli,"
+        "useradd,usermod",
+        r"-p[ =](?!\d+(?::\d+)?\b)",
+        "docker login -u ci -p «» hub.internal",
+    ),
+    _flag(
+        "docker login ,mongo ,mongosh,mongodump,cqlsh,cypher-shell",
+        rf"(?:-u|--username) {ARG} -p ",
+        "mongosh -u root -p «»",
+        LITERAL,
+    ),
+    _flag("curl ", r"(?:--cert|-E) [\w./-]+:", "curl --cert client.p12:«» api.internal"),
+    _flag("freerdp,xfreerdp,signtool", r"/p[: ]", "xfreerdp /u:sam /p:«» /v:box"),
+    _flag("redis-cli,valkey-cli,keydb-cli", r"(?:-a|AUTH(?: default)?) ", "redis-cli -a «» ping"),
+    _flag(
+        "sqlcmd,bcp ,isql ,osql ,tsql ,ipmitool,zip ,unzip ,mosquitto_,ssh-keygen,security import",
+        r"-P ?",
+        "sqlcmd -S db -U sa -P «»",
+    ),
+    _flag("ssh-keygen", r"-N ", "ssh-keygen -t ed25519 -N '«»'"),
+    _flag("ldap,add-generic-password,add-internet-password", r"-w ?", "ldapsearch -x -w «»"),
+    _flag("openssl ,nuget push", r"-[kK] ", "openssl enc -aes-256-cbc -k «»"),
+    _flag("snmpwalk,snmpget,snmpset", r"-[cAX] ", "snmpwalk -v2c -c «» switch"),
+    _flag(
+        "curl ,curl.exe,http ,https ,xh ,wget ,etcdctl ,skopeo ,ab -",
+        rf"(?:-[a-zA-Z]{{0,4}}[uU] ?|-[aA] |--(?:[a-z]+-)?(?:user|auth|creds)[ =]){USER}:",
+        "curl -u deploy:«» ci.internal",
+        LITERAL,
+    ),
+    _flag(
+        "curl ",
+        rf"(?:-u|--user) {QUOTE}?(?=[\w-]{{20,}}+:(?:[\s\"']|$))",
+        "curl -u «<alnum:32>»: api.internal",
+    ),
+    _flag("smbclient,rpcclient,lftp ", rf"-[uU] ?{USER}[%,]", "smbclient -U sam%«»", LITERAL),
+    Rule("piped-password", ("echo ", "printf "), _piped, "echo «<password:14>» | sudo -S make"),
+    password_rule(
+        "secret", "echo ,printf ,cat ,printenv ", _through_file, "echo «» > password.txt"
+    ),
+)

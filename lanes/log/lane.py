@@ -1,0 +1,553 @@
+"""This node's copy of one lane: what is known of it, kept in step with the log."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+import msgpack
+from msgspec import Struct
+
+from lanes.log.keys import Membership
+from lanes.log.schema import last_envelope, last_row
+from lanes.system.database import (
+    Connection,
+    batches,
+    column,
+    insert_rows,
+    marks,
+    transaction,
+    value,
+)
+from protocol import limits
+from protocol.entries import Entry, Kind
+from protocol.envelopes import Envelope, Verified, envelope_id, facts_of, read_header, sign, verify
+from protocol.errors import InvalidInput, NotAllowed, Rejected
+from protocol.facts import Admit, Fact, Key, Role
+from protocol.graph import (
+    START_OF_CHAIN,
+    ancestry,
+    ancestry_from_heads,
+    extend_chain,
+    first_difference,
+)
+from protocol.keyring import box_key, choose_key, keys_to_send, readers, unbox_key
+from protocol.messages import Cursor
+from protocol.primitives import Entropy, Identity
+from protocol.replica import FetchTurn
+from protocol.roster import Member, Roster, RosterEnvelope, SignedHeader
+from protocol.sealing import KEY_HINT_BYTES, Plain, id_key, key_id, seal
+
+BATCH_BYTES = limits.MIB
+PUSHED_BYTES = 64 * limits.KIB
+PUSHED_ENVELOPES = 32
+BULK, REMEMBERED_ENTRIES, REMEMBERED_BYTES = 64, 4000, 6000
+BOXES_PER_FACT = FACTS_PER_ENVELOPE = 60  # together, within the limit on a header
+Sealed = Sequence[tuple[Entry, bytes]]
+
+
+Settle = Callable[["Lane", Sequence[bytes]], None]  # as `erasure.settle`
+
+
+class World(Struct):
+    """Time and chance, passed in so that a simulation can replay them."""
+
+    now: Callable[[], int]
+    entropy: Entropy
+
+
+class Lane:
+    """Written on the log's thread. Others may read `roster`, `keys` and `id_key`, which are
+    replaced rather than changed."""
+
+    incomplete: dict[bytes, None]  # envelope ids, in order
+    _chosen: tuple[Roster, bytes] | None = None  # the sealing key, while the roster stays the same
+
+    def __init__(
+        self, db: Connection, number: int, membership: Membership, world: World, settle: Settle
+    ) -> None:
+        self.settle = settle
+        self.db, self.number, self.membership, self.world = db, number, membership, world
+        self.id = membership.lane
+        self.identity = Identity(membership.seed)
+        self.turn = FetchTurn()
+        self.keys = {key_id(key)[:KEY_HINT_BYTES]: key for key in membership.keys}
+        self.id_key: bytes | None = None
+        self.recent: dict[bytes, Envelope] = {}
+        self.just_sealed: dict[bytes, Plain] = {}  # by payload: spares the index opening them
+        self.has_doomed = False  # set for the eraser, which clears it
+        self.unsaved_cursors: dict[bytes, Cursor] = {}
+        self._reload()
+
+    @property
+    def name(self) -> str:
+        return self.membership.name
+
+    @property
+    def role(self) -> Role | None:
+        """None until this device's admit has arrived, and after its revoke has."""
+        member = self.roster.members.get(self.identity.public)
+        return member.role if member else None
+
+    @property
+    def has_arrived(self) -> bool:
+        return self.identity.public in self.roster.ever_admitted
+
+    @property
+    def introduced(self) -> Sequence[Member]:
+        return () if self.has_arrived else self.membership.introduced
+
+    @property
+    def admits(self) -> Sequence[SignedHeader]:
+        return self.membership.admits
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        try:
+            with transaction(self.db):
+                yield
+        except BaseException:
+            self._reload()
+            raise
+
+    def extend_roster(self, arrived: Sequence[RosterEnvelope]) -> None:
+        self._take_keys(arrived)
+        self._set_roster([*self.roster.envelopes, *arrived])
+
+    def key(self, identifier: bytes) -> bytes | None:
+        key = self.keys.get(identifier[:KEY_HINT_BYTES])
+        return key if key and key_id(key) == identifier else None
+
+    def recount_gaps(self, rows: Sequence[int]) -> None:
+        """These rows may have entered or left `missing`."""
+        query = """SELECT id, EXISTS (
+            SELECT 1 FROM missing WHERE row >= first_row AND row < first_row + entries
+        ) FROM envelope WHERE number IN (
+            SELECT envelope FROM entry WHERE row IN (SELECT value FROM json_each(?)))"""
+        found = self.db.execute(query, (str(list(rows)),)).fetchall()
+        if any(bool(lacks) != (identifier in self.incomplete) for identifier, lacks in found):
+            incomplete = self.incomplete | dict.fromkeys(identifier for identifier, _ in found)
+            for identifier in (identifier for identifier, lacks in found if not lacks):
+                del incomplete[identifier]
+            self.incomplete = incomplete
+
+    def has_cursor(self, cursor: Cursor) -> bool:
+        if cursor.position == self.end:
+            return cursor.chain == self.chain
+        query = "SELECT chain FROM arrival WHERE lane = ? AND position = ?"
+        return bool(value(self.db, query, self.number, cursor.position) == cursor.chain)
+
+    def arrivals_after(self, position: int, limit: int) -> tuple[list[bytes], Cursor]:
+        query = """SELECT envelope, chain FROM arrival WHERE lane = ? AND position > ?
+            ORDER BY position LIMIT ?"""
+        rows = self.db.execute(query, (self.number, position, limit)).fetchall()
+        if not rows:
+            return [], Cursor(self.end, self.chain)
+        return [identifier for identifier, _ in rows], Cursor(position + len(rows), rows[-1][1])
+
+    def just_written(self, envelope_id: bytes) -> Envelope | None:
+        return self.recent.get(envelope_id)
+
+    def absent(self, ids: Sequence[bytes]) -> list[bytes]:
+        present: set[bytes] = set()
+        for batch in batches(ids, 512):
+            query = f"SELECT id FROM envelope WHERE id IN ({marks(batch)}) AND +lane = ?"
+            present.update(column(self.db, query, *batch, self.number))
+        return [identifier for identifier in dict.fromkeys(ids) if identifier not in present]
+
+    def load(self, envelope_id: bytes) -> Envelope | None:
+        query = """SELECT header, signature, first_row, first_row + entries FROM envelope
+            WHERE id = ? AND lane = ?"""
+        for header, signature, *rows in self.db.execute(query, (envelope_id, self.number)):
+            query = "SELECT payload FROM entry WHERE row >= ? AND row < ? ORDER BY row"
+            return Envelope(header, signature, column(self.db, query, *rows))
+        return None
+
+    def cursor_of(self, member: bytes) -> Cursor:
+        query = "SELECT position, chain FROM cursor WHERE lane = ? AND member = ?"
+        saved = self.db.execute(query, (self.number, member)).fetchall() or [(0, START_OF_CHAIN)]
+        return self.unsaved_cursors.get(member) or Cursor(*saved[0])
+
+    def save_cursor(self, member: bytes, cursor: Cursor) -> None:
+        """Written later, by `flush_cursors`: a stale cursor costs only a few repeated ids."""
+        if cursor != self.cursor_of(member):
+            self.unsaved_cursors[member] = cursor
+
+    def flush_cursors(self) -> None:
+        if self.unsaved_cursors:
+            with transaction(self.db):
+                for member, cursor in self.unsaved_cursors.items():
+                    row = (self.number, member, cursor.position, cursor.chain)
+                    self.db.execute("INSERT OR REPLACE INTO cursor VALUES (?, ?, ?, ?)", row)
+            self.unsaved_cursors.clear()
+
+    def receive(self, envelopes: Sequence[Envelope], learned: Sequence[Sequence[int]] = ()) -> None:
+        """`learned` gives each envelope's entries their times, when a backup is restored."""
+        rejection = None
+        with self._appending() as appender:
+            appender.look_up([envelope_id(envelope.header) for envelope in envelopes])
+            try:
+                for index, envelope in enumerate(envelopes):
+                    appender.append(verify(envelope), learned[index] if learned else ())
+            except Rejected as error:
+                rejection = error
+            appender.judge()
+            if not self.has_arrived:
+                self._store_own_admit(appender)
+        if rejection:
+            raise rejection
+
+    def require(self, role: Role, action: str) -> None:
+        if self.role is None:
+            why = "has been removed from it" if self.has_arrived else "is still receiving it"
+            raise NotAllowed(f"cannot {action} in lane {self.name}: this device {why}")
+        if self.role < role:
+            raise NotAllowed(
+                f"cannot {action} in lane {self.name}: this device is a {self.role.name.lower()}"
+                f" there, and that takes the role of {role.name.lower()}"
+            )
+
+    def write(self, entries: Sequence[Plain], learned: Sequence[int] = ()) -> None:
+        """Seal, sign and store these entries, all or none."""
+        if not entries:
+            return
+        self.require(Role.WRITER, "write")
+        sealed = seal(self.id, self.sealing_key(), entries, self.world.entropy)
+        if len(entries) >= BULK and len(self.just_sealed) < REMEMBERED_ENTRIES:
+            pairs = zip((payload for _, payload in sealed), entries, strict=True)
+            self.just_sealed.update(pair for pair in pairs if len(pair[0]) < REMEMBERED_BYTES)
+        times = iter(learned)
+        with self._appending() as appender:
+            for run in _runs(sealed):
+                self._sign(appender, (), run, [*islice(times, len(run))])
+
+    def state(self, *facts: Fact) -> Verified:
+        """Sign and store roster facts."""
+        with self._appending() as appender:
+            return self._sign(appender, facts)
+
+    def sealing_key(self) -> bytes:
+        """A key that no removed member holds, made now if there is none."""
+        if self._chosen and self._chosen[0] is self.roster:
+            return self._chosen[1]
+        key = choose_key(self.roster, self.key)
+        if key is None:
+            key = self.world.entropy(32)
+            # Any member past the first few gets its box as the key is passed on.
+            first = dict.fromkeys([self.identity.public, *readers(self.roster)[:BOXES_PER_FACT]])
+            self.state(Key(key_id(key), True, [(to, self._box(key, to)) for to in first]))
+        self._chosen = (self.roster, key)
+        return key
+
+    @cached_property
+    def _box(self) -> Callable[[bytes, bytes], bytes]:
+        return lru_cache(maxsize=16384)(box_key)
+
+    @contextmanager
+    def _appending(self) -> Iterator["Appender"]:
+        """Keys are passed on in the same transaction, so that no crash leaves a member without."""
+        roster = self.roster
+        try:
+            with self.transaction():
+                appender = Appender(self)
+                yield appender
+                appender.judge()
+                if self.roster is not roster and self.role in (Role.WRITER, Role.ADMIN):
+                    self._pass_on_keys(appender)
+                appender.finish()
+        except BaseException:
+            self.recent.clear()
+            raise
+
+    def _store_own_admit(self, appender: "Appender") -> None:
+        """The inviter may have lost it to a restore. No device should read without being listed."""
+        for header, signature in self.admits[-1:]:
+            with suppress(Rejected):  # until its parents are here
+                appender.append(verify(Envelope(header, signature, [])))
+
+    def _pass_on_keys(self, appender: "Appender") -> None:
+        facts = [
+            Key(fact.key_id, False, list(boxes))
+            for fact in keys_to_send(self.roster, self.key, self._box)
+            for boxes in batches(fact.boxes, BOXES_PER_FACT)
+        ]
+        for batch in batches(facts, FACTS_PER_ENVELOPE):
+            self._sign(appender, batch)
+
+    def _sign(
+        self,
+        appender: "Appender",
+        facts: Sequence[Fact],
+        sealed: Sealed = (),
+        learned: Sequence[int] = (),
+    ) -> Verified:
+        while len(self.heads) > limits.PARENTS:  # so that what follows has seen every head
+            oldest = [*islice(self.heads.values(), limits.PARENTS)]
+            appender.append(sign(self.identity, self.id, oldest))
+        signed = sign(self.identity, self.id, [*self.heads.values()], facts, sealed)
+        if len(signed.envelope.header) > limits.HEADER_BYTES or len(facts) > limits.FACTS:
+            raise InvalidInput("that is too much for one envelope: do it in smaller parts")
+        appender.append(signed, learned, own=True)
+        if signed.envelope.size <= PUSHED_BYTES:
+            self.recent[signed.id] = signed.envelope
+            if len(self.recent) > PUSHED_ENVELOPES:
+                del self.recent[next(iter(self.recent))]
+        return signed
+
+    def _reload(self) -> None:
+        db, lane = self.db, (self.number,)
+        query = """SELECT position, chain, entries FROM arrival WHERE lane = ?
+            ORDER BY position DESC LIMIT 1"""
+        last = db.execute(query, lane).fetchall() or [(0, START_OF_CHAIN, 0)]
+        self.entries: int = last[0][2]
+        self.end: int = last[0][0]
+        self.chain: bytes = last[0][1]
+        query = """SELECT number, id FROM head CROSS JOIN envelope ON number = envelope
+            WHERE head.lane = ?"""
+        self.heads: dict[int, bytes] = dict(db.execute(query, lane).fetchall())
+        query = """SELECT number, id, author, depth, header, ancestry
+            FROM roster CROSS JOIN envelope ON number = envelope WHERE roster.lane = ?"""
+        envelopes = []
+        self._ancestries: dict[int, int] = {}
+        for number, identifier, author, depth, header, bits in db.execute(query, lane).fetchall():
+            facts = facts_of(read_header(header))
+            envelopes.append(RosterEnvelope(number, identifier, author, depth, facts))
+            if bits:
+                self._ancestries[number] = int.from_bytes(bits, "little")
+        self._take_keys(envelopes)
+        self._set_roster(envelopes)
+        query = """SELECT DISTINCT envelope.id FROM missing CROSS JOIN entry USING (row)
+            CROSS JOIN envelope ON envelope.number = entry.envelope WHERE missing.lane = ?"""
+        self.incomplete = dict.fromkeys(column(db, query, self.number))
+
+    def _set_roster(self, envelopes: Sequence[RosterEnvelope]) -> None:
+        self.roster: Roster = Roster(envelopes, self._ancestry)
+        if self.roster.create and (first_key := self.key(self.roster.create.first_key)):
+            self.id_key = id_key(first_key)
+
+    def _take_keys(self, envelopes: Iterable[RosterEnvelope]) -> None:
+        keys, me = dict(self.keys), self.identity
+        for fact in (f for envelope in envelopes for f in envelope.facts if isinstance(f, Key)):
+            hint = fact.key_id[:KEY_HINT_BYTES]
+            for member, box in fact.boxes:
+                wanted = member == me.public and hint not in keys
+                if wanted and (key := unbox_key(me, fact.key_id, box)):
+                    keys[hint] = key
+        self.keys = keys
+
+    def _ancestry(self, number: int) -> int:
+        def parents_of(child: int) -> list[int]:
+            packed = value(self.db, "SELECT parents FROM envelope WHERE number = ?", child)
+            return list(msgpack.unpackb(packed)) if packed else []  # gone: the lane is being erased
+
+        if number not in self._ancestries:
+            known = max((n for n in self._ancestries if n < number), default=0)
+            if self.heads and max(self.heads) - number < number - known:  # the shorter walk
+                found = ancestry_from_heads(number, parents_of, self.heads)
+            else:
+                found = ancestry(number, parents_of, self._ancestries)
+            self._ancestries[number] = found
+            if self.db.in_transaction:  # kept, so that no start has to walk the lane
+                bits = found.to_bytes(number // 8 + 1, "little")
+                self.db.execute("UPDATE roster SET ancestry = ? WHERE envelope = ?", (bits, number))
+        return self._ancestries[number]
+
+
+def _runs(sealed: Sealed) -> Iterator[Sealed]:
+    """Cut into envelopes. A peer would refuse an oversized payload, and all that follows it."""
+    start = size = 0
+    for index, (_, payload) in enumerate(sealed):
+        if len(payload) > limits.PAYLOAD_BYTES:
+            raise InvalidInput(f"a shard is over the limit of {limits.BODY_BYTES} bytes")
+        if index - start == limits.ENTRIES or size >= BATCH_BYTES:
+            yield sealed[start:index]
+            start, size = index, 0
+        size += len(payload)
+    yield sealed[start:]
+
+
+class _Place(NamedTuple):
+    number: int
+    depth: int
+    first_row: int
+
+
+class Appender:
+    """Use inside the lane's transaction, and `finish` before it ends."""
+
+    def __init__(self, lane: Lane) -> None:
+        self.lane, self.db = lane, lane.db
+        self._first_row = self._next_row = last_row(lane.db) + 1
+        self._last_number = last_envelope(lane.db)
+        self._places: dict[bytes, _Place | None] = {}  # by envelope id
+        self._unsettled: list[bytes] = []
+        # The roster is worked out once for a batch, however many facts the batch holds.
+        self._unjudged: list[tuple[bytes, int, bytes]] = []  # author, number and id
+        self._with_facts: list[RosterEnvelope] = []
+        self._granted: dict[bytes, Role] = {}
+        # Written together, since statements cost more than rows do.
+        self._envelopes: list[tuple[object, ...]] = []
+        self._entries: list[tuple[object, ...]] = []
+        self._arrivals: list[tuple[object, ...]] = []
+        self._saved_heads = set(lane.heads)
+
+    def look_up(self, ids: Sequence[bytes]) -> None:
+        """`append` does this for itself, but one query for a whole batch is quicker."""
+        for batch in batches([id_ for id_ in ids if id_ not in self._places], 1024):
+            query = f"""SELECT id, number, depth, first_row FROM envelope
+                WHERE id IN ({marks(batch)}) AND +lane = ?"""
+            rows = self.db.execute(query, (*batch, self.lane.number)).fetchall()
+            self._places |= dict.fromkeys(batch) | {row[0]: _Place(*row[1:]) for row in rows}
+
+    def append(self, verified: Verified, learned: Sequence[int] = (), own: bool = False) -> None:
+        """Raises Rejected before it changes anything. `learned` keeps copied entries' times."""
+        lane, header, envelope = self.lane, verified.header, verified.envelope
+        if verified.lane != lane.id:
+            raise Rejected("lane", "an envelope belongs to another lane")
+        self.look_up([verified.id, *header.parents])
+        if stored := self._places[verified.id]:
+            self._fill_gaps(verified, stored.first_row)
+            return
+        known = [place for parent in header.parents if (place := self._places[parent])]
+        if len(known) != len(header.parents):
+            raise Rejected("parents", "an envelope came before its parents")
+        if header.parents and self._ever(header.author) < Role.WRITER:
+            self.judge()
+            if self._ever(header.author) < Role.WRITER:
+                raise Rejected("author", "an envelope's author was never admitted to write")
+
+        now, first_row = lane.world.now(), self._next_row
+        parents = sorted(parent.number for parent in known)
+        depth = max((parent.depth + 1 for parent in known), default=0)
+        number = self._last_number = self._last_number + 1
+        self._places[verified.id] = _Place(number, depth, first_row)
+        found_at = (number, lane.number, verified.id, header.author, depth, now, first_row)
+        rest = (len(header.entries), msgpack.packb(parents), envelope.signature, envelope.header)
+        self._envelopes.append(found_at + rest)
+        self._store_entries(verified, number, learned or [now] * len(header.entries), own)
+        if facts := facts_of(header):
+            self._note_facts(RosterEnvelope(number, verified.id, header.author, depth, facts))
+        self._unjudged.append((header.author, number, verified.id))
+        for parent in parents:
+            lane.heads.pop(parent, None)
+        lane.heads[number] = verified.id
+        self._record_arrival(verified.id)
+
+    def judge(self) -> None:
+        """Bring the roster, and the list of held envelopes, up to what has been appended."""
+        lane, old = self.lane, self.lane.roster
+        self._flush()
+        if self._with_facts:
+            lane.extend_roster(self._with_facts)
+            self._rejudge(old, lane.roster)
+        held = [(e[1], lane.number) for e in self._unjudged if lane.roster.role_in(*e) is None]
+        insert_rows(self.db, "INSERT INTO held", held)
+        self._unjudged, self._with_facts = [], []
+
+    def finish(self) -> None:
+        self.judge()
+        if self._next_row > self._first_row:
+            self._unsettled += self._new_unsettled()
+        if self._unsettled:
+            self.lane.settle(self.lane, list(dict.fromkeys(self._unsettled)))
+
+    def _store_entries(
+        self, verified: Verified, number: int, learned: Sequence[int], own: bool
+    ) -> None:
+        entries = zip(verified.header.entries, learned, verified.envelope.payloads, strict=True)
+        rows = [
+            (row, number, e.shard, e.kind, e.generation, e.sensitivity, time, payload)
+            for row, (e, time, payload) in enumerate(entries, self._next_row)
+        ]
+        self._entries += rows
+        self._next_row += len(rows)
+        self.lane.entries += len(rows)
+        if own:
+            # Tombstones written here were confirmed here, so the brake does not count them.
+            exempt = [(row[0], self.lane.number, None, 0) for row in rows if row[3] == Kind.FORGET]
+            insert_rows(self.db, "INSERT INTO erasure", exempt)
+
+    def _new_unsettled(self) -> list[bytes]:
+        """Return the shards of the new rows that meet a tombstone or lack their payload."""
+        query = f"""SELECT shard FROM entry AS new WHERE row >= ? AND (payload IS NULL OR EXISTS (
+            SELECT 1 FROM entry INDEXED BY tombstone_by_shard
+            WHERE kind = {Kind.FORGET:d} AND shard = new.shard))"""
+        return column(self.db, query, self._first_row)
+
+    def _fill_gaps(self, verified: Verified, first_row: int) -> None:
+        payloads = verified.envelope.payloads
+        last = first_row + len(payloads) - 1
+        gaps = column(self.db, "SELECT row FROM missing WHERE row BETWEEN ? AND ?", first_row, last)
+        filled = [row for row in gaps if payloads[row - first_row] is not None]
+        for row in filled:
+            query = "UPDATE entry SET payload = ? WHERE row = ?"
+            self.db.execute(query, (payloads[row - first_row], row))
+            self.db.execute("DELETE FROM missing WHERE row = ?", (row,))
+        if filled:
+            self._revisit(first_row, last)
+            self._record_arrival(verified.id)
+
+    def _ever(self, key: bytes) -> Role:
+        """The strongest role ever granted to a key, counting a stranger as a keeper."""
+        member = self.lane.roster.ever_admitted.get(key)
+        return max(member.role if member else Role.KEEPER, self._granted.get(key, Role.KEEPER))
+
+    def _note_facts(self, arrived: RosterEnvelope) -> None:
+        row = (arrived.number, self.lane.number)
+        self.db.execute("INSERT INTO roster VALUES (?, ?, NULL)", row)
+        self._with_facts.append(arrived)
+        if self._ever(arrived.author) == Role.ADMIN:
+            for admit in (fact for fact in arrived.facts if isinstance(fact, Admit)):
+                self._granted[admit.member] = max(admit.role, self._ever(admit.member))
+
+    def _rejudge(self, old: Roster, new: Roster) -> None:
+        """Revisit the earlier envelopes whose standing has changed."""
+
+        def role_of(roster: Roster, key: bytes) -> Role | None:
+            return roster.admitted[key].role if key in roster.admitted else None
+
+        since = dict.fromkeys(new.revokes if old.accepted != new.accepted else (), 0)  # by author
+        for key in old.ever_admitted:
+            spared = old.spared.get(key, -1), new.spared.get(key, -1)
+            if role_of(old, key) != role_of(new, key):
+                since[key] = 0
+            elif spared[0] != spared[1]:
+                since.setdefault(key, first_difference(*spared))
+        for batch in batches(list(since), 8192):
+            query = f"""SELECT author, number, id, first_row, entries FROM envelope
+                WHERE number >= ? AND number < ? AND lane = ? AND author IN ({marks(batch)})"""
+            span = min(since.values()), self._unjudged[0][1]
+            rows = self.db.execute(query, (*span, self.lane.number, *batch))
+            for author, number, identifier, first_row, count in rows.fetchall():
+                role = new.role_in(author, number, identifier)
+                if role != old.role_in(author, number, identifier):
+                    self.db.execute("DELETE FROM held WHERE envelope = ?", (number,))
+                    if role is None:
+                        row = (number, self.lane.number)
+                        self.db.execute("INSERT INTO held VALUES (?, ?)", row)
+                    self._revisit(first_row, first_row + count - 1)
+
+    def _revisit(self, first_row: int, last: int) -> None:
+        if last >= first_row:
+            self.db.execute("INSERT INTO revisit VALUES (NULL, ?, ?)", (first_row, last))
+            query = "SELECT shard FROM entry WHERE row BETWEEN ? AND ?"
+            self._unsettled += column(self.db, query, first_row, last)
+
+    def _record_arrival(self, identifier: bytes) -> None:
+        lane = self.lane
+        lane.end, lane.chain = lane.end + 1, extend_chain(lane.chain, identifier)
+        self._arrivals.append((lane.number, lane.end, identifier, lane.chain, lane.entries))
+
+    def _flush(self) -> None:
+        db, lane = self.db, self.lane
+        # FAIL spares SQLite a copy of each page: any error rolls the whole transaction back.
+        insert_rows(db, "INSERT OR FAIL INTO envelope", self._envelopes)
+        insert_rows(db, "INSERT OR FAIL INTO entry", self._entries)
+        insert_rows(db, "INSERT OR FAIL INTO arrival", self._arrivals)
+        if passed := [*self._saved_heads - lane.heads.keys()]:
+            db.execute(f"DELETE FROM head WHERE envelope IN ({marks(passed)})", passed)
+        heads = [(number, lane.number) for number in lane.heads.keys() - self._saved_heads]
+        insert_rows(db, "INSERT INTO head", heads)
+        self._envelopes, self._entries, self._arrivals = [], [], []
+        self._saved_heads = set(lane.heads)

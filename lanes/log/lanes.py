@@ -1,0 +1,157 @@
+"""The log: every lane that this node holds, and entering and leaving them."""
+
+import os
+import time
+
+from msgspec import structs
+
+from lanes.log import erasure
+from lanes.log.keys import KeyFile, Membership, Source
+from lanes.log.lane import Lane, World
+from lanes.log.reader import LogReader, Trail
+from lanes.log.schema import migrate
+from lanes.system.database import Connection, column, transaction, value
+from protocol import limits
+from protocol.envelopes import Envelope, sign
+from protocol.errors import InvalidInput, NotFound
+from protocol.facts import Create, Key, Role
+from protocol.keyring import box_key
+from protocol.primitives import Identity
+from protocol.sealing import key_id
+
+PERSONAL = "personal"
+REAL_WORLD = World(lambda: time.time_ns() // 1000, os.urandom)
+_LANE_TABLES = ("arrival", "cursor", "head", "held", "roster", "missing", "doomed", "erasure")
+
+
+class Log:
+    """Used on one thread, except that others may look lanes up in `by_number`."""
+
+    def __init__(self, db: Connection, keys: KeyFile, world: World = REAL_WORLD) -> None:
+        self.db, self.key_file, self.world = db, keys, world
+        self.lanes: dict[bytes, Lane] = {}  # by id; those being erased are left out
+        self.by_number: dict[int, Lane] = {}
+        self.reader = LogReader(db, self.by_number)
+        migrate(db)
+        for membership in keys.keys.memberships:
+            self._open(membership)
+
+    def named(self, name: str) -> Lane:
+        """During a first pairing two lanes share a name: the new one has it once it has arrived."""
+        found = [lane for lane in list(self.lanes.values()) if lane.name == name]
+        if not found:
+            known = ", ".join(sorted({lane.name for lane in list(self.lanes.values())}))
+            raise NotFound(f"there is no lane named {name!r}; this device has: {known}")
+        return max(found, key=lambda lane: (lane.has_arrived, bool(lane.membership.absorbs)))
+
+    def has_name(self, name: str) -> bool:
+        return any(lane.name == name for lane in self.lanes.values())
+
+    def free_name(self, *wanted: str) -> str:
+        numbered = (f"{wanted[-1]}-{n}" for n in range(2, limits.LANES + 2))
+        return next(name for name in (*wanted, *numbered) if not self.has_name(name))
+
+    def create(self, name: str, device: str, absorbs: Source | None = None) -> Lane:
+        if self.has_name(check_name(name, "lane")):
+            raise InvalidInput(f"there is already a lane named {name}")
+        seed, key = self.world.entropy(32), self.world.entropy(32)
+        founder = Identity(seed)
+        box = (founder.public, box_key(key, founder.public))
+        facts = (
+            Create(name, check_name(device, "device"), key_id(key)),
+            Key(key_id(key), True, [box]),
+        )
+        created = sign(founder, b"", [], facts)
+        founding = (created.envelope.header, created.envelope.signature)
+        return self.enter(Membership(created.id, name, seed, founding, absorbs=absorbs))
+
+    def enter(self, membership: Membership) -> Lane:
+        if len(self.lanes) >= limits.LANES:
+            raise InvalidInput(f"a device holds at most {limits.LANES} lanes: leave one first")
+        if any(lane.id == membership.lane for lane in self.by_number.values()):
+            raise InvalidInput("this device holds that lane already, or is still erasing it")
+        self.key_file.put(membership)
+        return self._open(membership)
+
+    def reenter(self, lane: Lane, invited: Membership) -> Lane:
+        """Come back under a new key, keeping what is already stored."""
+        keys = list(dict.fromkeys([*lane.keys.values(), *invited.keys]))
+        fresh = {"seed": invited.seed, "admits": invited.admits, "introduced": invited.introduced}
+        membership = structs.replace(lane.membership, keys=keys, **fresh)
+        self.key_file.put(membership)
+        return self._open(membership)
+
+    def update(self, lane: Lane, **changes: object) -> None:
+        membership = structs.replace(lane.membership, **changes)
+        self.key_file.put(membership)
+        lane.membership = membership
+        if membership.erasing:
+            self.lanes.pop(lane.id, None)
+
+    def erase_some_of(self, lane: Lane) -> bool:
+        """One short step of erasing a lane that was left. True while more remains."""
+        db = self.db
+        query = """SELECT envelope.number, first_row, envelope.entries FROM arrival
+            CROSS JOIN envelope ON envelope.id = arrival.envelope
+            WHERE arrival.lane = ? AND position = ?"""
+        with lane.transaction():
+            erased = 0
+            while lane.end and erased < 2000:
+                for number, first_row, count in db.execute(
+                    query, (lane.number, lane.end)
+                ).fetchall():
+                    rows = (first_row, first_row + count)
+                    db.execute("DELETE FROM entry WHERE row >= ? AND row < ?", rows)
+                    db.execute("DELETE FROM envelope WHERE number = ?", (number,))
+                    erased += count
+                place = (lane.number, lane.end)
+                db.execute("DELETE FROM arrival WHERE lane = ? AND position = ?", place)
+                lane.end, erased = lane.end - 1, erased + 4
+            if lane.end:
+                return True
+            for table in _LANE_TABLES:
+                db.execute(f"DELETE FROM {table} WHERE lane = ?", (lane.number,))
+            db.execute("DELETE FROM lane WHERE number = ?", (lane.number,))
+        self.key_file.remove(lane.id)
+        del self.by_number[lane.number]
+        return False
+
+    def due_rows(self, limit: int) -> list[int]:
+        return erasure.due_rows(self.db, list(self.lanes.values()), self.world.now(), limit)
+
+    def erase(self, rows: list[int]) -> None:
+        erasure.erase(self.db, list(self.lanes.values()), rows, self.world.now())
+        for lane in self.lanes.values():
+            lane.recent.clear()
+
+    def flush_cursors(self) -> None:
+        for lane in self.lanes.values():
+            lane.flush_cursors()
+
+    def replica_of(self, trail: Trail) -> Lane:
+        if trail.lane.id not in self.lanes:
+            raise NotFound(f"this device has left lane {trail.lane.name}")
+        return self.lanes[trail.lane.id]
+
+    def is_sole_member(self, lane: Lane) -> bool:
+        return lane.role == Role.ADMIN and len(lane.roster.members) == 1
+
+    def _open(self, membership: Membership) -> Lane:
+        query = "SELECT number FROM lane WHERE id = ?"
+        if not column(self.db, query, membership.lane):
+            with transaction(self.db):
+                self.db.execute("INSERT INTO lane (id) VALUES (?)", (membership.lane,))
+        number = value(self.db, query, membership.lane)
+        lane = Lane(self.db, number, membership, self.world, erasure.settle)
+        self.by_number[lane.number] = lane
+        if not membership.erasing:
+            if membership.founding and not lane.end:
+                lane.receive([Envelope(*membership.founding, [])])
+            self.lanes[lane.id] = lane
+        return lane
+
+
+def check_name(name: str, what: str) -> str:
+    if not (0 < len(name) <= limits.NAME_CHARS and name.isprintable() and name == name.strip()):
+        raise InvalidInput(f"a {what}'s name must be 1 to {limits.NAME_CHARS} printable characters")
+    return name

@@ -1,0 +1,72 @@
+"""Changing a lane's roster from this device: admit, revoke and accept."""
+
+from collections.abc import Sequence
+
+from lanes.log.lane import Lane
+from lanes.log.lanes import check_name
+from lanes.system.database import batches
+from protocol import limits
+from protocol.errors import InvalidInput, NotAllowed, NotFound
+from protocol.facts import Accept, Admit, Revoke, Role
+from protocol.pairing import Welcome
+from protocol.roster import Member
+
+WELCOME_KEYS = 256
+
+
+def admit(lane: Lane, member: bytes, device: str, role: Role) -> Welcome:
+    lane.require(Role.ADMIN, "invite")
+    if member in lane.roster.ever_admitted:
+        raise NotAllowed("that key has been admitted before")
+    taken = {found.name for found in lane.roster.members.values()}
+    stem = check_name(device, "device")[: limits.NAME_CHARS - 5]
+    names = (device, *(f"{stem}-{number}" for number in range(2, len(taken) + 2)))
+    name = next(name for name in names if name not in taken)
+    # The admit travels alone, since handshakes carry it. The keys follow in the lane.
+    signed = lane.state(Admit(member, role, name)).envelope
+    create = lane.roster.create
+    first_key = lane.key(create.first_key) if create and role != Role.KEEPER else None
+    keys = [first_key, *list(lane.keys.values())[-WELCOME_KEYS:]] if first_key else []
+    members = [(found.key, found.name, found.role) for found in lane.roster.members.values()]
+    return Welcome(
+        [*dict.fromkeys(keys)], [*lane.admits, (signed.header, signed.signature)], members
+    )
+
+
+def find_member(lane: Lane, name_or_key: str) -> Member:
+    """Among all ever admitted, since a fork names a member that is already out."""
+    everyone = lane.roster.ever_admitted.values()
+    found = [member for member in everyone if lane.roster.name_of(member.key) == name_or_key]
+    if not found and name_or_key:
+        found = [member for member in everyone if member.key.hex().startswith(name_or_key.lower())]
+    found = [member for member in found if member.key in lane.roster.members] or found
+    if not found:
+        raise NotFound(
+            f"lane {lane.name} has no member {name_or_key!r}: see `memlane lane members LANE`"
+        )
+    if len(found) > 1:
+        raise InvalidInput(f"{name_or_key!r} fits several members: give more of its key")
+    return found[0]
+
+
+def require_admin_once(lane: Lane) -> None:
+    """An admin that was itself revoked may still revoke: that is how it contests a thief."""
+    me = lane.roster.ever_admitted.get(lane.identity.public)
+    if me is None or me.role != Role.ADMIN:
+        lane.require(Role.ADMIN, "revoke")
+
+
+def revoke(lane: Lane, member: bytes) -> None:
+    if member == lane.identity.public:
+        lane.require(Role.WRITER, "sign its own removal")
+    else:
+        require_admin_once(lane)
+    lane.state(Revoke(member))
+    if lane.role is not None:
+        lane.sealing_key()
+
+
+def accept(lane: Lane, envelopes: Sequence[bytes]) -> None:
+    lane.require(Role.ADMIN, "accept")
+    for batch in batches(envelopes, 8192):
+        lane.state(Accept(list(batch)))

@@ -1,6 +1,0 @@
-"""Finds credentials in text and replaces each with `[redacted:RULE-NAME]`."""
-
-from lanes.redaction.redactor import Redactor
-from lanes.redaction.spans import Span, marker, replace
-
-__all__ = ["Redactor", "Span", "marker", "replace"]

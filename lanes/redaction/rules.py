@@ -1,7 +1,0 @@
-"""Every built-in rule, the most particular first."""
-
-from lanes.redaction import addresses, arguments, commands, files, keys, named, tokens, unnamed
-from lanes.redaction.rule import Rule
-
-_KINDS = (keys, tokens, addresses, named, commands, arguments, files, unnamed)
-RULES: tuple[Rule, ...] = tuple(rule for kind in _KINDS for rule in kind.RULES)

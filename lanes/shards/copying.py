@@ -1,0 +1,103 @@
+"""Copying shards between lanes, with their times, history and tombstones.
+
+One operation serves the first pairing, `share` and `lane fork`. Entries keep their operation ids,
+so it is safe to interrupt and repeat.
+"""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from lanes.log.lane import Lane
+from lanes.log.reader import Trail
+from lanes.shards.writing import Captured, Status, id_in, trails_of
+from protocol.entries import Kind
+from protocol.facts import Role
+from protocol.generations import ERA
+from protocol.merge import Shard, Stored, in_effect, merge, tombstones
+from protocol.sealing import Plain
+
+
+def copy(trails: Sequence[Trail], target: Lane, links: bool = True) -> list[Captured]:
+    """An outcome for each live shard. Sharing leaves out the links, which name other shards, and
+    with them the tombstones, which would erase what others wrote in the target."""
+    target.require(Role.WRITER, "write")
+    left_out = () if links else (Kind.LINK, Kind.FORGET)
+    sources = []
+    for trail in trails:
+        shard = merge(trail.entries)
+        if entries := [e for e in carried(trail, shard) if e.kind not in left_out]:
+            fingerprint = entries[0].opened.content.fingerprint
+            sources.append((id_in(target, fingerprint), trail, shard, entries))
+    known = trails_of(target, [identifier for identifier, *_ in sources])
+    outcomes, copies, learned = [], [], []
+    for identifier, trail, shard, entries in sources:
+        status: Status = "created"
+        present = known.get(identifier)
+        if not links:
+            entries = _in_era_of(merge(present.entries) if present else None, entries)
+        if present:
+            status, entries = _not_yet_in(present, entries)
+        copies += [restated(trail, shard, entry, identifier) for entry in entries]
+        learned += [entry.learned for entry in entries]
+        if shard:
+            outcomes.append(Captured(identifier, status))
+    target.write(copies, learned)
+    return outcomes
+
+
+def carried(trail: Trail, shard: Shard | None) -> list[Stored]:
+    """The entries to copy. All get one author, so verbs that fell short here must stay behind."""
+    if shard and len(trail.entries) == 1:
+        return trail.entries
+    entries = in_effect(trail.entries)
+    if shard is None:
+        return [entry for entry in entries if entry.kind == Kind.FORGET]
+    oldest = min(entry.generation for entry in entries if entry.kind != Kind.FORGET)
+
+    def counts(entry: Stored) -> bool:
+        if entry.kind == Kind.FORGET:
+            return entry.generation < oldest
+        if entry.kind == Kind.RETRACT:
+            return shard.retraction is not None or entry.generation < shard.generation
+        return entry.kind != Kind.AMEND
+
+    return sorted([*filter(counts, entries), *shard.amendments], key=lambda entry: entry.rank)
+
+
+def restated(trail: Trail, shard: Shard | None, entry: Stored, identifier: bytes) -> Plain:
+    """The entry as this device will sign it. Each capture takes the body that won."""
+    plain = entry.opened
+    content = structs.replace(plain.content)
+    if content.origin or entry.author != trail.lane.identity.public:
+        content.origin = trail.device(entry)
+    if shard and entry.kind == Kind.CAPTURE:
+        content.body, content.length = shard.content.body, shard.content.length
+    sensitivity = shard.sensitivity if shard and entry.kind == Kind.CAPTURE else plain.sensitivity
+    return structs.replace(plain, shard=identifier, sensitivity=sensitivity, content=content)
+
+
+def _in_era_of(live: Shard | None, entries: Sequence[Stored]) -> list[Stored]:
+    """A revival in its own lane must not lift a shared shard over a tombstone in the other."""
+    start, moved = live.generation // ERA * ERA if live else 0, []
+    for entry in entries:
+        generation = start + entry.generation % ERA
+        plain = structs.replace(entry.opened, generation=generation)
+        moved.append(structs.replace(entry, generation=generation, plain=plain))
+    return moved
+
+
+def _not_yet_in(present: Trail, entries: Sequence[Stored]) -> tuple[Status, list[Stored]]:
+    graves = tombstones(present.entries)
+    forgotten = max((grave.generation for grave in graves), default=-1)
+    operations = {e.plain.content.operation for e in present.entries if e.plain and e.role}
+    new = [
+        entry
+        for entry in entries
+        if entry.generation > forgotten and entry.opened.content.operation not in operations
+    ]
+    if merge(present.entries):
+        return "duplicate", new
+    if present.lane.role != Role.ADMIN and any(grave.role == Role.ADMIN for grave in graves):
+        return "forgotten", []
+    return "created" if any(entry.kind == Kind.CAPTURE for entry in new) else "forgotten", new

@@ -1,0 +1,165 @@
+"""The verbs: capture a shard, add to it, and forget it."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from lanes.intake.drafts import Prepared
+from lanes.log.lane import Lane
+from lanes.log.lanes import Log
+from lanes.log.reader import LogReader, Trail
+from protocol import generations
+from protocol.entries import Content, Kind
+from protocol.errors import NotAllowed
+from protocol.facts import Role
+from protocol.merge import Shard, merge, time_precedence, tombstones
+from protocol.primitives import digest, encode
+from protocol.sealing import Plain, shard_id
+
+OPERATION_BYTES = 12
+Status = Literal["created", "duplicate", "forgotten"]
+
+
+class Captured(Struct, gc=False):
+    id: bytes
+    status: Status
+    is_retracted: bool = False
+
+
+def trails_of(lane: Lane, ids: Sequence[bytes]) -> dict[bytes, Trail]:
+    return {trail.id: trail for trail in LogReader(lane.db, {lane.number: lane}).shards(ids)}
+
+
+def id_in(lane: Lane, fingerprint: bytes) -> bytes:
+    if lane.id_key is None:
+        raise NotAllowed(f"this device has not been given the keys of lane {lane.name}")
+    return shard_id(lane.id_key, fingerprint)
+
+
+def write_new(lane: Lane, entries: Sequence[Plain]) -> None:
+    """Stamp each entry with the time and an operation id of its own, and write them."""
+    now, random = lane.world.now(), lane.world.entropy(OPERATION_BYTES * len(entries))
+    for start, entry in zip(range(0, len(random), OPERATION_BYTES), entries, strict=True):
+        entry.content.operation = random[start : start + OPERATION_BYTES]
+        entry.content.time = now
+    lane.write(entries)
+
+
+def capture(lane: Lane, shards: Sequence[Prepared], revive: bool = False) -> list[Captured]:
+    lane.require(Role.WRITER, "write")
+    ids = [id_in(lane, shard.content.fingerprint) for shard in shards]
+    first_place = {identifier: index for index, identifier in reversed([*enumerate(ids)])}
+    outcomes: dict[int, Captured] = {}
+    # Repeats within the batch wait for a second pass, when they are ordinary duplicates.
+    repeats = [index for index, identifier in enumerate(ids) if first_place[identifier] != index]
+    for indexes in filter(None, (sorted(first_place.values()), repeats)):
+        known = trails_of(lane, [ids[index] for index in indexes])
+        entries = []
+        for index in indexes:
+            identifier, new = ids[index], shards[index]
+            trail = known.get(identifier)
+            shard = merge(trail.entries) if trail else None
+            status, generation = (
+                _decide(lane, trail, shard, new, revive) if trail else ("created", 0)
+            )
+            retracted = bool(shard and shard.retraction and not revive)
+            outcomes[index] = Captured(identifier, status, retracted)
+            if generation is not None:
+                clear = (Kind.CAPTURE, identifier, generation, new.sensitivity)
+                entries.append(Plain(*clear, new.title, new.tags, new.content))
+        write_new(lane, entries)
+    return [outcomes[index] for index in range(len(ids))]
+
+
+def annotation(trail: Trail, shard: Shard, kind: Kind, content: Content) -> Plain:
+    content.fingerprint = shard.content.fingerprint
+    generation = generations.of_annotation(trail.entries, shard, trail.lane.identity.public)
+    return Plain(kind, trail.id, generation, shard.sensitivity, "", (), content)
+
+
+def require_reach(lane: Lane, trail: Trail, verb: str) -> None:
+    """A writer's retract and forget reach only its own entries."""
+    lane.require(Role.WRITER, verb)
+    own = (e.kind == Kind.CAPTURE and e.author == lane.identity.public for e in trail.entries)
+    if lane.role != Role.ADMIN and not any(own):
+        raise NotAllowed(
+            f"cannot {verb} {trail.id.hex()[:8]}: another device wrote it, and in lane "
+            f"{lane.name} this device is a writer. Ask an admin"
+        )
+
+
+def tombstone(trail: Trail, shard: Shard) -> Plain:
+    lane = trail.lane
+    generation = generations.of_forget(trail.entries, shard, lane.identity.public, lane.role)
+    content = Content(fingerprint=shard.content.fingerprint)
+    return Plain(Kind.FORGET, trail.id, generation, 0, "", (), content)
+
+
+def forget(lane: Lane, trails: Sequence[Trail]) -> int:
+    """Returns how many of them remain, because a writer's tombstone missed another's capture."""
+    shards = [(trail, merge(trail.entries)) for trail in trails]
+    write_new(lane, [tombstone(trail, shard) for trail, shard in shards if shard])
+    if lane.role == Role.ADMIN:
+        return 0
+    after = trails_of(lane, [trail.id for trail in trails]).values()
+    return sum(merge(trail.entries) is not None for trail in after)
+
+
+def lanes_with_copies(log: Log, trails: Sequence[Trail]) -> set[str]:
+    """The other lanes in which one of these shards, all of one lane, is live."""
+    others = [lane for lane in log.lanes.values() if lane.id_key and lane is not trails[0].lane]
+    merged = [merge(trail.entries) for trail in trails] if others else []
+    ids = [id_in(lane, shard.content.fingerprint) for lane in others for shard in merged if shard]
+    return {trail.lane.name for trail in log.reader.shards(ids) if merge(trail.entries)}
+
+
+def next_generation(trail: Trail) -> int:
+    return generations.of_revival(trail.entries, trail.lane.role)
+
+
+def _decide(
+    lane: Lane, trail: Trail, shard: Shard | None, new: Prepared, revive: bool
+) -> tuple[Status, int | None]:
+    """The answer, and the generation to write under, if anything is to be written."""
+    graves = tombstones(trail.entries)
+    if shard and not (revive and shard.retraction):
+        own_forget = generations.forgotten_by(trail.entries, lane.identity.public)
+        writes = _changes(shard, new) and shard.generation > own_forget
+        return "duplicate", shard.generation if writes else None
+    if not shard and not graves:
+        return "created", 0
+    if not revive:
+        return "forgotten", None
+    if shard:
+        require_reach(lane, trail, "revive")
+    elif any(grave.role == Role.ADMIN for grave in graves):
+        lane.require(Role.ADMIN, "revive what an admin forgot")
+    return "created", next_generation(trail)
+
+
+def _changes(shard: Shard, new: Prepared) -> bool:
+    old, content = shard.content, new.content
+    return (
+        new.sensitivity > shard.sensitivity
+        or content.length > old.length
+        or (content.event_time is not None and time_precedence(content) < time_precedence(old))
+        or not set(new.tags) <= set(shard.tags)
+        or content.valid_until not in (None, old.valid_until)
+        or content.utility not in (None, old.utility)
+    )
+
+
+def restore_notes(lane: Lane, shards: Sequence[Prepared]) -> None:
+    """A note keeps its time. Its operation id follows from it, so two devices add it once."""
+    notes = {id_in(lane, shard.content.fingerprint): shard.notes for shard in shards if shard.notes}
+    entries = []
+    for trail in trails_of(lane, list(notes)).values():
+        if shard := merge(trail.entries):
+            present = {(n.opened.content.body, n.opened.content.time) for n in shard.amendments}
+            for text, time in dict.fromkeys(notes[trail.id]):
+                if (text, time) not in present:
+                    operation = digest(b"note", encode((text, time)), trail.id, OPERATION_BYTES)
+                    content = Content(operation, time, body=text)
+                    entries.append(annotation(trail, shard, Kind.AMEND, content))
+    lane.write(entries)

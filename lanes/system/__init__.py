@@ -1,0 +1,1 @@
+"""What any program needs from its machine: databases, files, memory and background tasks."""

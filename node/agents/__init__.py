@@ -1,1 +1,0 @@
-"""What coding agents are given, and how memlane is registered with them."""

@@ -1,1 +1,0 @@
-"""The operations, each written once, and the HTTP server that offers them."""

@@ -1,0 +1,1 @@
+"""What runs outside the node and talks to it. Every command waits for these imports."""

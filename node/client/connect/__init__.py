@@ -1,0 +1,1 @@
+"""Registering memlane with coding agents, by editing their settings files."""

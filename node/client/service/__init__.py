@@ -1,0 +1,1 @@
+"""Running the node under the system's service manager."""

@@ -1,0 +1,99 @@
+"""Installing and removing the service."""
+
+import os
+import shlex
+import subprocess
+import time
+from contextlib import suppress
+from typing import Any
+
+from filelock import FileLock
+
+from lanes.system.files import write_private
+from node.client.connection import Client, NodeUnavailable
+from node.client.launcher import START_SECONDS, stop_node
+from node.client.service.units import Command, Service
+from node.common.settings import load_settings
+from protocol.errors import MemlaneError
+
+ANSWER_SECONDS = 10
+
+
+def install(service: Service, dry_run: bool) -> dict[str, Any]:
+    load_settings(service.home, os.environ)  # with a bad one, the service would restart for ever
+    report = _report(service, service.content, [*service.register, service.stop, service.start])
+    if dry_run:
+        return report
+    previous = service.file.read_bytes() if service.file.exists() else None
+    service.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    service.file.parent.mkdir(parents=True, exist_ok=True)
+    write_private(service.file, service.content.encode())
+    try:
+        _run(*service.register)
+        running = _take_over(service)
+    except MemlaneError:
+        if previous is None:
+            with suppress(MemlaneError):
+                _run(*service.unregister)
+            service.file.unlink()
+        else:
+            write_private(service.file, previous)
+        raise
+    late = ["the service has not answered yet: `memlane serve` shows why a node cannot start"]
+    return report | {"done": True, "warnings": service.advice if running else late}
+
+
+def remove(service: Service, dry_run: bool) -> dict[str, Any]:
+    report = _report(service, "", [*service.unregister, service.stop, *service.after_removal])
+    if dry_run or not service.file.exists():
+        return report
+    _run(*service.unregister)
+    with suppress(MemlaneError):
+        _run(service.stop)
+    service.file.unlink()
+    _run(*service.after_removal)
+    return report | {"done": True}
+
+
+def _take_over(service: Service) -> bool:
+    """The lock keeps an agent's next call from starting a node of its own in the gap."""
+    with FileLock(service.home / "start.lock", START_SECONDS, mode=0o600):
+        with suppress(MemlaneError):
+            _run(service.stop)
+        stop_node(service.home)
+        # Under sudo, a lock file made just now is root's, and would shut the node's user out.
+        for lock in service.home.glob("*.lock"):
+            os.chown(lock, service.home.stat().st_uid, -1, follow_symlinks=False)
+        _run(service.start)
+        return _answers(service)
+
+
+def _answers(service: Service) -> bool:
+    deadline = time.monotonic() + ANSWER_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(NodeUnavailable):
+            Client(service.home).close()
+            return True
+        time.sleep(0.05)
+    return False
+
+
+def _report(service: Service, content: str, commands: list[Command]) -> dict[str, Any]:
+    shown = [*map(shlex.join, commands)]
+    return {"file": str(service.file), "content": content, "commands": shown, "done": False}
+
+
+def _run(*commands: Command) -> None:
+    for command in commands:
+        try:
+            subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+        except FileNotFoundError:
+            raise MemlaneError(
+                f"this system has no {command[0]}: have its own supervisor run `memlane serve`"
+            ) from None
+        except subprocess.CalledProcessError as error:
+            said = error.stderr.decode(errors="replace").strip()[:200]
+            raise MemlaneError(
+                f"`{shlex.join(command)}` failed ({said}): a user's service needs a login "
+                "session, and --system needs root"
+            ) from None

@@ -1,0 +1,145 @@
+"""Reads JSON Lines files that only grow, starting where the last pass stopped."""
+
+import sys
+import zlib
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, TypeVar, cast
+
+import msgspec
+
+from lanes.intake.drafts import Draft
+from node.importing.parsing.conversation import Context, Conversation
+from node.importing.parsing.decoding import BROKEN, decode, decode_or_none
+from node.importing.parsing.reading import Reading, describe
+from protocol.limits import KIB, MIB
+
+T = TypeVar("T")
+C = TypeVar("C", bound=Context)
+
+LINE_BYTES = 64 * MIB
+_CHECKED_BYTES = 512
+_HELD_DRAFTS = 32
+
+
+class Progress(msgspec.Struct, array_like=True):
+    end: int = 0  # every message before this offset has been given out
+    check: int = 0
+    # The assistant's latest step may yet grow, but it is text, which may not be saved.
+    # So the next pass starts where the step began, and reads it again.
+    start: int = 0
+    line: int = 1
+    context: bytes = b""
+
+
+class Anything(msgspec.Struct):
+    """Any JSON object, with only the name of its kind."""
+
+    type: object = None
+
+
+def lines(reading: Reading, file: IO[bytes], number: int = 1) -> Iterator[tuple[int, bytes]]:
+    """Numbered lines, with `reading.offset` at the end of each. A half-written one is left."""
+    while line := file.readline(LINE_BYTES):
+        size = len(line)
+        if not line.endswith(b"\n"):
+            if size == LINE_BYTES:
+                while (rest := file.readline(MIB)) and not rest.endswith(b"\n"):
+                    size += len(rest)
+                if not rest:
+                    return
+                reading.problem(f"longer than {LINE_BYTES // MIB} MB", number)
+                size, line = size + len(rest), b"\n"
+            else:
+                if decode_or_none(line, Anything):
+                    reading.offset += size
+                    yield number, line
+                return
+        reading.offset += size
+        yield number, line.removeprefix(BOM_UTF8) if number == 1 else line
+        number += 1
+
+
+def records(reading: Reading, shape: type[T]) -> Iterator[T]:
+    """Every record of a file from its start, for logs whose later lines change earlier ones."""
+    with reading.path.open("rb") as file:
+        for number, line in lines(reading, file):
+            if not line.isspace() and (record := reading.decode(line, shape, number)) is not None:
+                yield record
+
+
+def follow(
+    reading: Reading,
+    context: C,
+    shape: type[T],
+    handle: Callable[[Conversation, C, T], None],
+    spoken: tuple[object, ...],
+) -> Iterator[Draft]:
+    """Pass each new record to `handle`. Only those whose type is in `spoken` must fit `shape`."""
+    progress = reading.restore(Progress)
+    if _only_grew(reading.path, progress):
+        context = msgspec.msgpack.decode(progress.context, type=type(context))
+    else:
+        progress, reading.messages, reading.restarted = Progress(), 0, True
+    conversation = Conversation(reading, context)
+    drafts, given = conversation.drafts, dict[str, int]()
+    reading.offset = start = progress.start
+    with _open(reading.path, start) as file:
+        for number, line in lines(reading, file, progress.line):
+            step, conversation.position = conversation.step, number
+            is_new = start >= progress.end
+            try:
+                handle(conversation, context, decode(line, shape))
+            except BROKEN as error:
+                known = decode_or_none(line, Anything)
+                if is_new and not line.isspace() and (not known or known.type in spoken):
+                    reading.problem(describe(error), number)
+            if not is_new:
+                given.update((draft.record, len(draft.body)) for draft in drafts)
+            if not conversation.step:
+                progress.start, progress.line = reading.offset, number + line.endswith(b"\n")
+            elif conversation.step is not step:
+                progress.start, progress.line = start, number
+                progress.context = msgspec.msgpack.encode(context)
+            start = reading.offset
+            if len(drafts) > _HELD_DRAFTS:
+                yield from _fresh(reading, drafts[:-1], given)
+                del drafts[:-1]  # the last may still grow
+    yield from _fresh(reading, drafts, given)
+    if not conversation.step:
+        progress.context = msgspec.msgpack.encode(context)
+    if reading.path.suffix != ".zst":
+        progress.end, progress.check = reading.offset, _check(reading.path, reading.offset)
+        reading.state = msgspec.msgpack.encode(progress)
+
+
+def _fresh(reading: Reading, drafts: list[Draft], given: dict[str, int]) -> list[Draft]:
+    """Those that an earlier pass has not given out, or that have grown since."""
+    reading.messages += sum(draft.record not in given for draft in drafts)
+    return [draft for draft in drafts if given.get(draft.record) != len(draft.body)]
+
+
+def _only_grew(path: Path, progress: Progress) -> bool:
+    """A file that changed without growing was cut short, or edited in place."""
+    return 0 < progress.end < path.stat().st_size and progress.check == _check(path, progress.end)
+
+
+def _check(path: Path, end: int) -> int:
+    """A checksum of both ends of what has been read, which a rewritten file will not match."""
+    with path.open("rb") as file:
+        head = file.read(min(end, _CHECKED_BYTES))
+        file.seek(end - len(head))
+        return zlib.crc32(head + file.read(len(head)))
+
+
+def _open(path: Path, offset: int) -> IO[bytes]:
+    if path.suffix == ".zst":
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
+        return cast(IO[bytes], zstd.open(path))
+    file = path.open("rb", buffering=256 * KIB)
+    file.seek(offset)
+    return file

@@ -1,0 +1,110 @@
+"""One pass over one file: what a source is given, and what it leaves behind."""
+
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from lanes.intake.drafts import Draft
+from node.common.projects import Project
+from node.importing.parsing.decoding import BROKEN, decode
+from node.importing.parsing.places import Home
+from protocol.errors import InvalidInput
+
+T = TypeVar("T")
+
+
+class Seen(msgspec.Struct, array_like=True):
+    """How much of a conversation has been read, for stores that are rewritten in place."""
+
+    count: int = 0
+    earlier: int = 0  # a checksum of all the messages but the last, which may still be growing
+    last: int = 0
+    version: str = ""  # whatever tells the source, cheaply, that the conversation has changed
+    folder: str = ""
+
+
+@dataclass
+class Reading:
+    tool: str
+    path: Path
+    home: Home
+    locate: Callable[[str, str], Project | None]  # folder and remote; None if it is excluded
+    known_folders: Collection[str]  # for tools that keep only a hash or a slug of theirs
+    report: Callable[[str, int], None]  # a problem, and its line
+    modified: int = 0  # microseconds: the time of last resort
+    state: bytes = b""  # the source's own, kept between passes; never holds message text
+    messages: int = 0  # in the whole file, earlier passes included
+    strange: int = 0  # records that were broken, or of no known shape
+    excluded: int = 0
+    restarted: bool = False  # the file was rewritten, so what earlier passes counted is void
+    offset: int = 0  # bytes consumed, where the source can tell
+    line: int = 0  # of the latest draft, where the source can tell
+
+    def beside(self, path: Path) -> "Reading":
+        """A look at another file, whose problems are reported when its own turn comes."""
+        return replace(self, path=path, report=lambda message, line: None, state=b"")
+
+    def problem(self, message: str, line: int = 0) -> None:
+        self.strange += 1
+        self.report(message, line)
+
+    def decode(self, data: object, shape: type[T], line: int = 0) -> T | None:
+        """Parse one record; a broken one is reported, and gives None."""
+        try:
+            return decode(data if isinstance(data, bytes | str) else b"", shape)
+        except BROKEN as error:
+            self.problem(describe(error), line)
+            return None
+
+    def restore(self, shape: type[T]) -> T:
+        try:
+            return msgspec.msgpack.decode(self.state, type=shape)
+        except msgspec.DecodeError:  # nothing saved, or saved by another version
+            self.messages = 0
+            return shape()
+
+    @contextmanager
+    def conversations(self) -> Iterator[dict[str, Seen]]:
+        """What has been seen of each conversation in this file; saved if the pass completes."""
+        seen = self.restore(dict[str, Seen])
+        yield seen
+        self.messages = sum(each.count for each in seen.values())
+        self.state = msgspec.msgpack.encode(seen)
+
+    def unseen(self, drafts: list[Draft]) -> Iterator[Draft]:
+        """The new messages of a file that holds one conversation and was read whole."""
+        with self.conversations() as seen:
+            yield from advance(seen.setdefault("", Seen()), drafts)
+
+
+def advance(seen: Seen, drafts: list[Draft]) -> list[Draft]:
+    """The drafts past `seen`, which moves to their end. All of them, if an earlier one changed."""
+    if not drafts:  # caught in the middle of being written, as likely as not
+        return []
+    sums = [0]
+    for draft in drafts:
+        sums.append(zlib.crc32(f"{draft.record} {len(draft.body)}".encode(), sums[-1]))
+    known = 0
+    if 0 < seen.count <= len(drafts) and sums[seen.count - 1] == seen.earlier:
+        known = seen.count if sums[seen.count] == seen.last else seen.count - 1
+    seen.count, seen.earlier, seen.last = len(drafts), sums[-2], sums[-1]
+    return drafts[known:]
+
+
+def describe(error: Exception) -> str:
+    """Why something could not be read, in words that quote none of it."""
+    if isinstance(error, InvalidInput):
+        return str(error)
+    if isinstance(error, msgspec.ValidationError):
+        return f"unexpected shape: {error}"
+    if isinstance(error, UnicodeError):
+        return "not UTF-8 text: save it as UTF-8"
+    if isinstance(error, BROKEN):
+        return "not valid JSON"
+    reason = getattr(error, "strerror", None) or getattr(error, "sqlite_errorname", None)
+    return f"cannot be read: {reason or type(error).__name__}"

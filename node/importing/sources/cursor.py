@@ -1,0 +1,199 @@
+"""Cursor: the editor's database, the CLI's stores, and the transcripts that repeat both."""
+
+import glob
+import hashlib
+import re
+import sqlite3
+from collections.abc import Iterator
+from datetime import datetime, timedelta, timezone
+from itertools import chain
+from pathlib import Path
+
+from msgspec import Struct
+
+from lanes.intake.drafts import Draft
+from node.common.projects import portable
+from node.importing.parsing.conversation import (
+    ASSISTANT,
+    USER,
+    Block,
+    Content,
+    Context,
+    Conversation,
+)
+from node.importing.parsing.databases import opened
+from node.importing.parsing.decoding import (
+    companion,
+    cut,
+    decode_or_none,
+    inside,
+    moment,
+    read_text,
+    text_of,
+)
+from node.importing.parsing.following import records
+from node.importing.parsing.places import Home, Place, database_stamp
+from node.importing.parsing.reading import Reading
+from node.importing.sources import cursor_editor
+
+_TRANSCRIPTS = tuple(
+    f"*/agent-transcripts/{pattern}"
+    for pattern in ("*.jsonl", "*.txt", "*/*.jsonl", "*/*.txt", "*/subagents/*.jsonl")
+)
+_INJECTED = ("timestamp", "system_reminder", "attached_files", "additional_data", "rules")
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_TIMESTAMP = re.compile(
+    r"<timestamp>\w+, (\w{3})\w* (\d+), (\d{4}),? (?:at )?(\d+):(\d\d)\s?([AP]M)? "
+    r"\(UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)"
+)
+_SPEAKER = re.compile(r"^(user|assistant):$", re.MULTILINE)
+_TOOL_TEXT = re.compile(r"^\[(?:Tool call|Tool result|Thinking)\].*(?:\n[ \t]+.*)*", re.MULTILINE)
+
+
+class Message(Struct):
+    role: str | None = None
+    type: str | None = None
+    content: Content = None
+    createdAt: str | float | None = None
+    message: "Message | None" = None
+
+
+class Meta(Struct):
+    createdAt: float | str | None = None
+    createdAtMs: float | None = None
+    workspacePath: str | None = None
+
+
+def places(home: Home) -> list[Place]:
+    return [
+        *cursor_editor.places(home),
+        *(Place(root / "chats", ("*/*/store.db",), database_stamp) for root in _roots(home)),
+        *(Place(root / "projects", _TRANSCRIPTS) for root in _roots(home)),
+    ]
+
+
+def read(reading: Reading) -> Iterator[Draft]:
+    if reading.path.suffix == ".vscdb":
+        yield from cursor_editor.read(reading)
+    elif reading.path.suffix == ".db":
+        yield from reading.unseen(_store(reading))
+    elif not cursor_editor.holds(reading.home, reading.path.stem) and not _in_a_store(reading):
+        yield from reading.unseen(_transcript(reading))
+
+
+def _roots(home: Home) -> list[Path]:
+    return sorted({home.path / ".cursor", home.folder("CURSOR_CONFIG_DIR", ".cursor")})
+
+
+def _in_a_store(reading: Reading) -> bool:
+    pattern = f"chats/*/{glob.escape(reading.path.stem)}/store.db"
+    for path in chain.from_iterable(root.glob(pattern) for root in _roots(reading.home)):
+        try:
+            if _store(reading.beside(path)):
+                return True
+        except (OSError, sqlite3.Error):
+            continue
+    return False
+
+
+def _store(reading: Reading) -> list[Draft]:
+    with opened(reading.path) as db:
+        (value,) = db.execute("SELECT value FROM meta WHERE key = '0'").fetchone() or ("",)
+        text = value.decode(errors="replace") if isinstance(value, bytes) else text_of(value)
+        data = bytes.fromhex(text) if re.fullmatch("(?:[0-9a-fA-F]{2})+", text) else text
+        meta = decode_or_none(data, Meta) or Meta()
+        beside = companion(reading.path.with_name("meta.json"), Meta) or Meta()
+        session = reading.path.parent.name
+        time = moment(meta.createdAt) or moment(beside.createdAtMs)
+        hashes = {
+            hashlib.md5(f.encode(), usedforsecurity=False).hexdigest(): f
+            for f in reading.known_folders
+        }
+        folder = meta.workspacePath or hashes.get(reading.path.parents[1].name, "")
+        context = Context(session, folder, time=time)
+        conversation = Conversation(reading, context, f"cursor:{session}")
+        for (blob,) in db.execute("SELECT CAST(data AS BLOB) FROM blobs ORDER BY rowid"):
+            # The other blobs are the nodes of a tree that refers to these.
+            if blob and blob.startswith(b"{") and (message := reading.decode(blob, Message)):
+                _add(conversation, message)
+    return conversation.drafts
+
+
+def _transcript(reading: Reading) -> list[Draft]:
+    path = reading.path
+    project = next(p for p in path.parents if p.name == "agent-transcripts").parent
+    conversation = Conversation(reading, Context(path.stem, _folder(reading, project.name)))
+    if path.suffix == ".txt":
+        _, *pieces = _SPEAKER.split(read_text(path))
+        reading.strange += not pieces
+        for role, text in zip(pieces[::2], pieces[1::2], strict=True):
+            _add(conversation, Message(role, content=[*_TOOL_TEXT.split(text)]))
+    else:
+        for message in records(reading, Message):
+            if message.role != USER or path.parent.name != "subagents":
+                _add(conversation, message)
+    return conversation.drafts
+
+
+def _add(conversation: Conversation, message: Message) -> None:
+    content = (message.message or message).content
+    blocks = content if isinstance(content, list) else [content or ""]
+    time, context = moment(message.createdAt), conversation.context
+    if message.type == "turn_ended":
+        conversation.end_turn()
+    elif message.role not in (USER, ASSISTANT) or content is None:
+        conversation.reading.strange += message.role not in ("system", "tool")
+    elif message.role == ASSISTANT:
+        for block in blocks:  # the editor keeps each as a message
+            conversation.message(ASSISTANT, [block], None, time, cursor_editor.spoken)
+    else:
+        text = "\n".join(text_of(b.text) if isinstance(b, Block) else b for b in blocks)
+        if folder := re.search(r"^Workspace Path: (.+)$", inside(text, "user_info"), re.MULTILINE):
+            context.folder = context.folder or folder[1].strip()
+        conversation.said(USER, _typed(text), None, time or _tagged_time(text))
+
+
+def _typed(text: str) -> str:
+    if "<user_query>" in text:
+        return inside(text, "user_query")
+    return "" if "<user_info>" in text else cut(text, *_INJECTED)
+
+
+def _tagged_time(text: str) -> int | None:
+    if not (match := _TIMESTAMP.search(text)):
+        return None
+    month, day, year, hour, minute, half, sign, zone_hours, zone_minutes = match.groups()
+    try:
+        offset = timedelta(hours=int(zone_hours or 0), minutes=int(zone_minutes or 0))
+        hours = int(hour) % 12 + 12 * (half == "PM") if half else int(hour)
+        zone = timezone(-offset if sign == "-" else offset)
+        when = datetime(
+            int(year), _MONTHS.index(month) + 1, int(day), hours, int(minute), 0, 0, zone
+        )
+    except (ValueError, OverflowError):
+        return None
+    return moment(when.isoformat())
+
+
+def _folder(reading: Reading, slug: str) -> str:
+    """The folder behind a slug, which cannot tell a separator from a dash: so look for it."""
+    wanted = _slug(slug)
+    for folder in reading.known_folders:
+        if _slug(folder) == wanted:
+            return folder
+    found = [Path(reading.home.path.anchor)]
+    while found:
+        candidate = found.pop()
+        if _slug(str(candidate)) == wanted:
+            return str(candidate)
+        try:
+            below = [(child, _slug(str(child))) for child in candidate.iterdir()]
+        except OSError:
+            continue
+        depth = len(_slug(str(candidate)))
+        found += [c for c, s in below if len(s) > depth and f"{wanted}-".startswith(f"{s}-")]
+    return ""
+
+
+def _slug(path: str) -> str:
+    return re.sub(r"[\W_]+", "-", portable(path).lower()).strip("-")

@@ -1,0 +1,104 @@
+"""Whatever is named to `memlane import`: works out what it is, and which reader takes it."""
+
+import io
+import os
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from msgspec import Raw, Struct
+
+from lanes.intake.drafts import Draft
+from node.importing.parsing.decoding import BROKEN, array_items, decode_or_none
+from node.importing.parsing.reading import Reading, describe
+from node.importing.sources import aider, chatgpt, claude_ai, markdown, rows
+from protocol.errors import InvalidInput
+
+_TEXT = (".md", ".markdown", ".mdx", ".txt")
+_EXPORT = re.compile(r"conversations(-\d+)?\.json")
+_NOT_NOTES = ("node_modules", "site-packages", "__MACOSX")
+
+
+class Item(Struct):
+    """The fields that tell the exports apart."""
+
+    mapping: Raw = Raw()
+    chat_messages: Raw = Raw()
+
+
+def within(folder: Path) -> Iterator[Path]:
+    """The Markdown files and chat exports in a folder. Hidden folders are left alone."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(f for f in folders if not f.startswith(".") and f not in _NOT_NOTES)
+        for name in sorted(names):
+            is_markdown = name.lower().endswith((".md", ".markdown")) and not name.startswith("._")
+            if (is_markdown or _EXPORT.fullmatch(name)) and Path(parent, name).is_file():
+                yield Path(parent, name)
+
+
+def read(reading: Reading) -> Iterator[Draft]:
+    path = reading.path
+    with path.open("rb") as file:
+        head = file.read(4096).decode("utf-8-sig", "ignore").lstrip()
+        file.seek(0)
+        if head.startswith(aider.OPENING) or path.name.endswith(".aider.chat.history.md"):
+            reading.tool = "aider"
+            yield from aider.read(reading)
+        elif path.suffix.lower() in _TEXT and not head.startswith('{"'):
+            reading.tool = "markdown"
+            yield from markdown.read(reading)
+        elif head.startswith("PK\x03\x04") or path.suffix.lower() == ".zip":
+            yield from _archive(reading, file)
+        elif "\0" in head[:4]:
+            raise InvalidInput("not UTF-8 text: save it as UTF-8")
+        elif path.suffix.lower() in (".jsonl", ".ndjson") and not _is_one_document(head):
+            yield from rows.read(reading, file)
+        elif head.startswith("[") or _is_one_document(head) or _EXPORT.fullmatch(path.name):
+            yield from _array(reading, file)
+        elif head.startswith("{") or not head:
+            yield from rows.read(reading, file)
+        else:
+            raise InvalidInput("not JSON Lines, Markdown, an Aider history or a chat export")
+
+
+def _is_one_document(head: str) -> bool:
+    return head.partition("\n")[0].strip() in ("{", "[") or head.startswith("[{")
+
+
+def _archive(reading: Reading, file: IO[bytes]) -> Iterator[Draft]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            names = [n for n in archive.namelist() if _EXPORT.fullmatch(n.rpartition("/")[2])]
+            if not names:
+                raise InvalidInput(
+                    "it holds no conversations.json: unpack it, and import the folder"
+                )
+            for name in sorted(names):
+                with archive.open(name) as member:
+                    yield from _array(reading, member)
+    except zipfile.BadZipFile:
+        raise InvalidInput("not a whole ZIP file: download it again") from None
+
+
+def _array(reading: Reading, file: IO[bytes]) -> Iterator[Draft]:
+    with io.TextIOWrapper(file, encoding="utf-8-sig") as reader:
+        for number, text in enumerate(array_items(reader), 1):
+            yield from _item(reading, text, number)
+
+
+def _item(reading: Reading, text: str, number: int) -> list[Draft]:
+    item = decode_or_none(text, Item) or Item()
+    reading.offset += len(text)
+    if item.mapping:
+        reading.tool = "chatgpt"
+        return chatgpt.read(reading, text)
+    if item.chat_messages:
+        reading.tool = "claude-ai"
+        return claude_ai.read(reading, text)
+    try:
+        return [rows.draft(text, number)]
+    except (*BROKEN, InvalidInput) as error:
+        reading.problem(f"item {number}: {describe(error)}")
+        return []

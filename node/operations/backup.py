@@ -1,0 +1,120 @@
+"""Backup and restore, of the owner's memory or a tenant's."""
+
+import asyncio
+import os
+import shlex
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, nullcontext
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Struct
+
+from lanes.backup import restoring, saving
+from lanes.backup.records import Addresses
+from lanes.index import views
+from lanes.vault import Vault
+from node.common.settings import about
+from node.operations.context import Caller
+from node.operations.registry import operation
+from node.operations.requests import Request
+from node.peers.addresses import Address, AddressBook
+from node.peers.network import Network
+from protocol.errors import InvalidInput, MemlaneError
+
+_one_restore = asyncio.Lock()  # two at once would both try to become the personal lane
+
+
+class BackupFile(Request, kw_only=True):
+    path: Annotated[str, about("An absolute path on the node's machine")]
+    passphrase: str
+    tenant: Annotated[str, about("This tenant's memory, in place of the owner's")] | None = None
+
+
+class BackedUp(Struct):
+    path: str
+    bytes: int
+    lanes: list[saving.SavedLane]
+    warnings: list[str]
+
+
+class Restored(Struct):
+    device: str
+    time: datetime  # of the backup
+    lanes: list[restoring.RestoredLane]
+    warnings: list[str]
+
+
+@operation("backup")
+async def backup(caller: Caller, request: BackupFile) -> BackedUp:
+    """Write the log and the keys to one passphrase-protected file."""
+    addresses = Addresses() if request.tenant else _addresses_in(caller.node.network.book)
+    async with _vault_and_file(caller, request) as (vault, path):
+        lanes = await saving.save(vault, path, request.passphrase, addresses)
+        size = path.stat().st_size
+    warnings = [
+        f"{lane.name}: damaged payloads left out: {lane.damaged:,}; run `memlane doctor`"
+        for lane in lanes
+        if lane.damaged
+    ]
+    return BackedUp(str(path), size, lanes, warnings)
+
+
+@operation("restore")
+async def restore(caller: Caller, request: BackupFile) -> Restored:
+    """Merge a backup into this memory."""
+    async with _one_restore, _vault_and_file(caller, request) as (vault, path):
+        manifest, lanes = await restoring.restore(vault, path, request.passphrase)
+    if not request.tenant:
+        _recall_addresses(caller.node.network, manifest.addresses)
+    warnings = [warning for lane in lanes for warning in _restore_warnings(lane)]
+    return Restored(manifest.device, views.moment(manifest.time), lanes, warnings)
+
+
+@asynccontextmanager
+async def _vault_and_file(caller: Caller, request: BackupFile) -> AsyncIterator[tuple[Vault, Path]]:
+    if "\0" in request.path or not Path(request.path).is_absolute():
+        raise InvalidInput("the path of a backup must be absolute")
+    path = Path(os.path.realpath(request.path))
+    whose = (
+        nullcontext(caller)
+        if request.tenant is None
+        else caller.node.tenants.lodging(request.tenant).use()
+    )
+    try:
+        async with whose as holder:
+            yield holder.vault, path
+    except OSError as error:
+        raise MemlaneError(
+            f"cannot use {path} ({error.strerror}): check the path and the disk"
+        ) from None
+
+
+def _addresses_in(book: AddressBook) -> Addresses:
+    seen = {bytes.fromhex(key): [*map(str, places)] for key, places in book.saved.seen.items()}
+    return Addresses([*map(str, book.saved.typed)], seen)
+
+
+def _recall_addresses(network: Network, old: Addresses) -> None:
+    """Where this device has seen a member since, that is the better guess."""
+    book = network.book
+    for text in old.typed:
+        book.add(Address.parse(text))
+    for member, texts in old.seen.items():
+        for text in () if book.seen(member) else reversed(texts):
+            book.remember(member, Address.parse(text))
+    network.refresh()
+
+
+def _restore_warnings(lane: restoring.RestoredLane) -> Iterator[str]:
+    if lane.pending_forgets:
+        yield (
+            f"{lane.name}: {lane.pending_forgets:,} forgotten shards are hidden but not erased; "
+            f"they go within seven days, or now with `memlane lane erase {shlex.quote(lane.name)}`"
+        )
+    if lane.contested:
+        yield f"{lane.name} is contested, so what is forgotten there is hidden but not erased"
+    if lane.role in ("keeper", "removed"):
+        can = "read" if lane.role == "keeper" else "write or sync"
+        yield f"this device cannot {can} {lane.name}: its role there is `{lane.role}`"

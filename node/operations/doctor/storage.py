@@ -1,0 +1,107 @@
+"""Findings on what is stored: signatures, databases, the index, credentials and file modes."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from lanes.checkup import credentials, indexing, signatures
+from lanes.log.lane import Lane
+from lanes.log.walking import side_thread
+from lanes.system.database import DatabaseThread
+from lanes.vault import Vault
+from node.operations.doctor.findings import Finding
+
+IDS_SHOWN = 5
+_PRIVATE = (
+    "keys",
+    "log.db*",
+    "index.db*",
+    "node.json",
+    "tenants",
+    "tenants.json",
+    "tenant-key.pem",
+)
+_START_AGAIN = (
+    "save what is readable with `memlane export`, run `memlane down`, move the home folder aside, "
+    "then restore a backup or pair again"
+)
+_REFILL = (
+    "`memlane backup FILE`, `memlane down`, move the home folder aside, `memlane restore FILE`: "
+    "a peer then supplies what was damaged"
+)
+
+
+async def examine(vault: Vault) -> list[Finding]:
+    findings = [_modes(vault.folder)]
+    async with side_thread(vault) as thread:
+        # Nothing that is read from a broken file can be believed, so the rest waits.
+        if broken := await thread.run(indexing.integrity, thread.db):
+            why = f"log.db is damaged: {broken[0]}"
+            return [*findings, Finding("database", "fault", why, _START_AGAIN)]
+        findings.append(Finding("database", "ok", "log.db passes SQLite's integrity check"))
+        for lane in list(vault.log.lanes.values()):
+            tally = await signatures.check_lane(thread, lane)
+            findings += [] if lane.membership.erasing else [_signatures(lane, tally)]
+        finder = credentials.Finder(vault.redactor)
+        findings.append(await _index(vault, thread, finder))
+    return [*findings, *_credentials(finder.found)]
+
+
+def short_ids(found: Sequence[credentials.Exposed]) -> list[str]:
+    return [exposed.id.hex()[:8] for exposed in found[:IDS_SHOWN]]
+
+
+def _signatures(lane: Lane, tally: signatures.Tally) -> Finding:
+    faults = {
+        "envelopes gone or with a wrong signature": tally.unsigned,
+        "payloads that differ from their digests": tally.payloads,
+        "payloads gone with no tombstone": 0 if lane.incomplete else tally.absent,
+        "envelopes whose rows differ from their headers": tally.rows,
+    }
+    if wrong := "; ".join(f"{what}: {count:,}" for what, count in faults.items() if count):
+        fix = _START_AGAIN if tally.unsigned else _REFILL
+        return Finding("log", "fault", f"{lane.name} is damaged ({wrong})", fix)
+    if tally.absent:
+        why = f"{lane.name} lacks payloads ({tally.absent:,}), and asks each peer for them"
+        return Finding("log", "note", why, "`memlane sync`, with the other devices awake")
+    checked = f"signatures: {tally.envelopes:,}, entries: {tally.entries:,}"
+    return Finding("log", "ok", f"{lane.name} is as it was signed ({checked})")
+
+
+async def _index(vault: Vault, thread: DatabaseThread, finder: credentials.Finder) -> Finding:
+    problems = await thread.run(indexing.index_integrity, vault.index)
+    problems += await vault.on_index(indexing.search_problems)
+    if wrong := await indexing.misindexed(vault, thread, finder.visit):
+        problems.append(f"shards that it has otherwise than the log: {wrong:,}")
+    if problems:
+        why = f"the index is faulty ({'; '.join(problems[:3])})"
+        return Finding("index", "fault", why, "memlane doctor --rebuild-index")
+    return Finding("index", "ok", "the index is sound, and agrees with the log")
+
+
+def _credentials(found: Sequence[credentials.Exposed]) -> list[Finding]:
+    def said(shards: Sequence[credentials.Exposed]) -> str:
+        examples = ", ".join(short_ids(shards))
+        return f"shards that today's rules would redact: {len(shards):,} (such as {examples})"
+
+    findings = []
+    if here := [exposed for exposed in found if exposed.replaceable]:
+        findings.append(Finding("redaction", "fault", said(here), "memlane doctor --redact"))
+    if beyond := [exposed for exposed in found if not exposed.replaceable]:
+        why = f"{said(beyond)}; this device may not replace them"
+        fix = (
+            "have an admin of their lane run `memlane doctor --redact`; fork a contested lane first"
+        )
+        findings.append(Finding("redaction", "note", why, fix))
+    return findings or [Finding("redaction", "ok", "today's rules would change no stored shard")]
+
+
+def _modes(home: Path) -> Finding:
+    if os.name != "posix":
+        return Finding("files", "note", "Windows has no file modes: the folder's ACL guards it")
+    private = [home, *(path for pattern in _PRIVATE for path in sorted(home.glob(pattern)))]
+    if loose := [str(path) for path in private if path.stat().st_mode & 0o077]:
+        why = f"open to other users: {', '.join(loose)}"
+        return Finding("files", "fault", why, shlex.join(["chmod", "go-rwx", *loose]))
+    return Finding("files", "ok", "only this user can open the keys and the databases")

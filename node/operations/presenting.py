@@ -1,0 +1,124 @@
+"""Shards as an agent reads them: dated, attributed, and within a budget of bytes."""
+
+from collections.abc import Sequence
+
+from lanes.index.views import Hit
+from node.common.framing import cut_to, inert, one_line, size
+
+ID_CHARS = 12
+LEGEND = "[id] date lane/device project"
+_LEAST_EXCERPT = 80  # below this, fewer hits say more
+_FAVOURED = 3  # the first hits get twice the room
+_NAME_BYTES, _TITLE_BYTES, _NOTE_BYTES = 40, 80, 160
+_AMENDMENTS, _LINKS = 2, 3
+
+
+def listing(hits: Sequence[Hit], room: int, least: int = _LEAST_EXCERPT) -> list[str]:
+    """An entry for each hit, from the first, for as long as each has room to say something."""
+    parts: list[tuple[str, str]] = []
+    needs: list[int] = []
+    reserved = 0
+    for hit in hits:
+        head, tail = f"{heading(hit)}\n  ", "".join(f"\n  {line}" for line in _afterwords(hit))
+        fixed, need = size(f"{head}{tail}\n"), size(_gist(hit))
+        if parts and fixed + reserved + min(need, least) > room:
+            break
+        parts.append((head, tail))
+        needs.append(need)
+        room, reserved = room - fixed, reserved + min(need, least)
+    entries = []
+    for place, (head, tail) in enumerate(parts):
+        floor = min(needs[place], least)
+        weight = 2 if place < _FAVOURED else 1
+        wanting = sum(need > least for need in needs[place + 1 :])
+        gist = _gist(hits[place], floor + (room - reserved) * weight // (weight + wanting))
+        room, reserved = room - size(gist), reserved - floor
+        entries.append(f"{head}{gist}{tail}")
+    return entries
+
+
+def heading(hit: Hit, clock: str = "%Y-%m-%d") -> str:
+    words = [
+        f"[{hit.id[:ID_CHARS]}]",
+        f"{'~' if hit.time_estimated else ''}{hit.event_time:{clock}}",
+        f"{_short(hit.lane)}/{_short(hit.device)}",
+        _short(hit.project),
+        _short(hit.role if hit.kind == "import" else hit.kind),
+    ]
+    if hit.title and hit.title not in (hit.agent, f"{hit.agent} · {hit.project}"):
+        words.append(f"“{_short(hit.title, _TITLE_BYTES)}”")
+    if flags := _flags(hit):
+        words.append(f"({'; '.join(flags)})")
+    return " ".join(filter(None, words))
+
+
+def whole_text(hit: Hit) -> str:
+    """Everything that was said in and about a shard."""
+    if hit.withheld:
+        lines = [_withheld(hit)]
+    else:
+        lines = [hit.body]
+        lines += [
+            f"amended {note.event_time:%Y-%m-%d} on {one_line(note.device)}: {note.text}"
+            for note in hit.amendments
+        ]
+    if hit.retraction and hit.retraction.text:
+        lines.append(f"retracted {hit.retraction.event_time:%Y-%m-%d}: {hit.retraction.text}")
+    details = {
+        "title": hit.title if size(hit.title) > _TITLE_BYTES else "",
+        "tags": ", ".join(hit.tags),
+        "agent": hit.agent,
+        "branch": hit.branch,
+        "links": ", ".join(f"{link.relation} {link.id[:ID_CHARS]}" for link in hit.links),
+    }
+    if said := "; ".join(f"{name}: {value}" for name, value in details.items() if value):
+        lines.append(f"({one_line(said)})")
+    return inert("\n".join(lines))
+
+
+def _flags(hit: Hit) -> list[str]:
+    flags = [] if hit.sensitivity == "normal" else [hit.sensitivity]
+    if hit.state == "retracted":
+        flags.append("retracted")
+    if hit.valid_until:
+        verb = "expired" if hit.state == "expired" else "valid until"
+        flags.append(f"{verb} {hit.valid_until:%Y-%m-%d}")
+    if hit.last_verified:
+        flags.append(f"verified {hit.last_verified:%Y-%m-%d}")
+    if hit.wrong:
+        flags.append("marked wrong")
+    return flags + [f"{_short(k.relation)} {k.id[:ID_CHARS]}" for k in hit.links[-_LINKS:]]
+
+
+def _afterwords(hit: Hit) -> list[str]:
+    notes = [] if hit.withheld else hit.amendments
+    lines = [
+        f"amended {note.event_time:%Y-%m-%d}: {_short(note.text, _NOTE_BYTES)}"
+        for note in notes[-_AMENDMENTS:]
+    ]
+    earlier = len(notes) - len(lines)
+    return [f"(earlier amendments: {earlier})", *lines] if earlier else lines
+
+
+def _gist(hit: Hit, room: int | None = None) -> str:
+    """The excerpt on one line. If it must shrink, what goes first is the run-up to the match."""
+    text = _withheld(hit) if hit.withheld else one_line(hit.excerpt)
+    if room is None or size(text) <= room:
+        return text
+    if hit.matches:
+        start = max(min(hit.matches[0][0] - room // 6, len(hit.excerpt) - room), 0)
+        space = hit.excerpt.find(" ", start, hit.matches[0][0])
+        if start and size(hit.excerpt[: hit.matches[-1][1]]) > room * 3 // 4:
+            text = "…" + one_line(hit.excerpt[max(start, space) :])
+    return _short(text, room)
+
+
+def _withheld(hit: Hit) -> str:
+    if hit.sensitivity == "private":
+        return "(text withheld: pass private=true if the user wants it)"
+    return "(text withheld: only the user can read it)"
+
+
+def _short(text: str, room: int = _NAME_BYTES) -> str:
+    text = one_line(text[: 4 * max(room, 1)])
+    return text if size(text) <= room else cut_to(text, room - size("…")).rstrip("…") + "…"

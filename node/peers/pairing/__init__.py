@@ -1,0 +1,1 @@
+"""Pairing: the inviter's side, the joiner's side, and how the joiner finds the inviter."""

@@ -1,0 +1,78 @@
+"""The official SDK's Streamable HTTP server, stateless and answering in JSON, behind aiohttp."""
+
+import asyncio
+from typing import Any
+
+from aiohttp import web
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.exceptions import MCPError
+from starlette.types import Message
+
+from node.operations.requests import REQUEST_BYTES
+from node.server.mcp.answers import Visitor
+from node.server.mcp.stand_in import server_info
+from node.server.mcp.tools import INSTRUCTIONS, call_tool, listed
+from protocol.errors import InvalidInput
+
+
+async def answer(visitor: Visitor, body: bytes, request: web.Request) -> web.Response:
+    """The visitor travels in this request's own scope, so no other request can borrow it."""
+    scope = {
+        "type": "http",
+        "method": request.method,
+        "path": request.path,
+        "query_string": b"",
+        "headers": [(name.lower(), value) for name, value in request.raw_headers],
+        "visitor": visitor,
+    }
+    unread: asyncio.Queue[Message] = asyncio.Queue()
+    unread.put_nowait({"type": "http.request", "body": body})
+    response, chunks = web.Response(), []
+
+    async def send(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            response.set_status(message["status"])
+            response.headers.update({n.decode(): v.decode() for n, v in message["headers"]})
+        chunks.append(message.get("body", b""))
+
+    manager = StreamableHTTPSessionManager(
+        _server, json_response=True, stateless=True, max_request_body_size=REQUEST_BYTES
+    )
+    async with manager.run():
+        await manager.handle_request(scope, unread.get, send)
+    response.body = b"".join(chunks)
+    return response
+
+
+def _visitor(context: ServerRequestContext[Any]) -> Visitor:
+    assert context.request is not None
+    visitor: Visitor = context.request.scope["visitor"]
+    return visitor
+
+
+async def _list_tools(context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
+    return types.ListToolsResult.model_validate({"tools": listed(_visitor(context).caller)})
+
+
+async def _call_tool(
+    context: ServerRequestContext[Any], params: types.CallToolRequestParams
+) -> types.CallToolResult:
+    try:
+        result = await call_tool(_visitor(context), params.name, params.arguments or {})
+    except InvalidInput as error:
+        raise MCPError(code=types.INVALID_PARAMS, message=str(error)) from None
+    return types.CallToolResult.model_validate(result)
+
+
+_server: Server[Any] = Server(
+    server_info()["name"],
+    version=server_info()["version"],
+    instructions=INSTRUCTIONS,
+    get_tool_input_schema=lambda name: None,  # no argument is mirrored in a header
+    on_list_tools=_list_tools,
+    on_call_tool=_call_tool,
+)
+_server.middleware.clear()  # its tracing: memlane sends no telemetry

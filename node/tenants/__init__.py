@@ -1,0 +1,1 @@
+"""Other people's memories on this node, each in a vault of its own."""

@@ -1,0 +1,76 @@
+"""One tenant's vault: opened when it is needed, and closed when it has been idle."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import Timeout
+
+from node.client.launcher import node_lock
+from node.operations.context import Caller
+from protocol.errors import MemlaneError
+
+IDLE_SECONDS = 300.0
+
+
+class Lodging:
+    def __init__(self, folder: Path, new_caller: Callable[[Path], Caller]) -> None:
+        self._folder, self._new_caller = folder, new_caller
+        self._caller: Caller | None = None
+        self._opened = AsyncExitStack()
+        self._door = asyncio.Lock()  # held while opening or closing
+        self._users: set[asyncio.Task[Any]] = set()
+        self._idling: asyncio.Task[None] | None = None
+
+    @asynccontextmanager
+    async def use(self) -> AsyncIterator[Caller]:
+        """The vault stays open until the block ends."""
+        task = asyncio.current_task()
+        assert task
+        self._users.add(task)
+        try:
+            async with self._door:
+                self._caller = self._caller or await self._open()
+            yield self._caller
+        finally:
+            self._users.discard(task)
+            self._stop_idling()
+            self._idling = asyncio.create_task(self._close_when_idle())
+
+    async def evict(self) -> None:
+        """End the requests that are under way too: an export or a stream may last for hours."""
+        users = list(self._users)
+        for task in users:
+            task.cancel()
+        await asyncio.gather(*users, return_exceptions=True)
+        self._stop_idling()
+        await self._close()
+
+    async def _open(self) -> Caller:
+        for folder in (self._folder.parent, self._folder):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        caller = self._new_caller(self._folder)
+        async with AsyncExitStack() as opening:
+            try:  # the folder is a whole home, so a node could be started in it
+                opening.enter_context(node_lock(self._folder).acquire(blocking=False))
+            except Timeout:
+                raise MemlaneError("another node is using this memory: tell its owner") from None
+            await opening.enter_async_context(caller.vault)
+            self._opened = opening.pop_all()
+        return caller
+
+    async def _close(self) -> None:
+        async with self._door:
+            if not self._users:
+                self._caller = None
+                await self._opened.aclose()
+
+    async def _close_when_idle(self) -> None:
+        await asyncio.sleep(IDLE_SECONDS)
+        await asyncio.shield(self._close())
+
+    def _stop_idling(self) -> None:
+        if self._idling:
+            self._idling.cancel()

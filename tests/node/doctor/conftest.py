@@ -1,3 +1,0 @@
-from tests.lanes.backup.vaults import vault
-
-__all__ = ["vault"]

@@ -1,0 +1,3 @@
+from tests.lanes.vaults import vault
+
+__all__ = ["vault"]

@@ -1,0 +1,53 @@
+"""The log is whole, and the index is empty or cannot grow."""
+
+import pytest
+
+from lanes.intake.drafts import Draft
+from lanes.intake.prepare import prepare
+from lanes.system.database import StorageError
+from lanes.vault import Vault, VaultSettings
+from node.importing.sink import VaultSink
+from node.operations import finding, revising, transfer
+from node.operations.context import Caller
+from node.operations.requests import Capture, Export, Recall
+from tests.lanes.vaults import store
+
+
+@pytest.fixture
+async def caller(tmp_path):
+    """Without chores, as in the moment before the index next wakes."""
+    async with Vault(tmp_path, VaultSettings("laptop")) as vault:
+        await vault.chores.stop()
+        yield Caller(vault, None, None)
+
+
+async def fill_disk(vault):
+    await vault.on_index(lambda index: index.db.execute("PRAGMA max_page_count = 1").fetchall())
+
+
+async def test_export_works_after_imports_that_found_the_disk_full(caller):
+    vault, stored = caller.vault, 0
+    await fill_disk(vault)
+    for attempt in range(2):
+        with pytest.raises(StorageError):
+            for batch in range(20):
+                drafts = [Draft(f"row {attempt} {batch} {number}") for number in range(500)]
+                shards = [prepare(draft, vault.redactor)[0] for draft in drafts]
+                stored += len(await VaultSink(vault).store(shards, "personal"))
+    pages = await transfer.export(caller, Export())
+    assert sum([page.count(b"\n") async for page in pages]) == stored > 0
+
+
+async def test_a_recall_finds_a_capture_or_warns_when_the_disk_is_full(caller):
+    await fill_disk(caller.vault)
+    await revising.capture(caller, Capture(body="a zebra"))
+    found = await finding.recall(caller, Recall(query="zebra"))
+    assert found.hits or found.warnings
+
+
+async def test_a_recall_finds_a_shard_or_warns_just_after_a_rebuild_began(caller):
+    await store(caller.vault, *[f"zebra {number}" for number in range(500)])
+    await caller.vault.indexing.catch_up()
+    await caller.vault.rebuild_index()
+    found = await finding.recall(caller, Recall(query="zebra"))
+    assert found.hits or found.warnings
