@@ -10,8 +10,8 @@ from lanes.log.lanes import PERSONAL, Log
 from lanes.log.reader import LogReader
 from lanes.log.walking import shards_after
 from lanes.shards.writing import id_in, trails_of
+from lanes.storage import Storage
 from lanes.system.database import value
-from lanes.vault import Vault
 from protocol.errors import NotAllowed, NotFound
 from protocol.facts import Role
 
@@ -19,14 +19,14 @@ from protocol.facts import Role
 RESTORING = f"{PERSONAL}.restoring"
 
 
-def held(log: Log, lane: bytes) -> Lane:
+def lane_of(log: Log, lane: bytes) -> Lane:
     if lane not in log.lanes:
         raise NotFound("a lane of the backup was left during the restore: run it again")
     return log.lanes[lane]
 
 
 def enter(log: Log, manifest: Manifest) -> None:
-    """A lane that is already held keeps this device's own name, key and role in it."""
+    """A lane that is here already keeps this device's own name, key and role in it."""
     personal = manifest.lanes[0]
     if is_pairing(log) and personal.lane not in log.lanes:
         raise NotAllowed("a pairing is not finished: run `memlane sync`, then restore")
@@ -37,15 +37,15 @@ def enter(log: Log, manifest: Manifest) -> None:
             log.enter(structs.replace(saved, name=log.free_name(*names), absorbs=None))
 
 
-async def settle(vault: Vault, manifest: Manifest) -> list[Lane]:
-    """The lanes that hold the backup's shards in the end."""
-    log = vault.log
-    lanes = [held(log, saved.lane) for saved in manifest.lanes]
+async def settle(storage: Storage, manifest: Manifest) -> list[Lane]:
+    """Return the lanes that hold the backup's shards in the end."""
+    log = storage.log
+    lanes = [lane_of(log, saved.lane) for saved in manifest.lanes]
     if lanes[0].name.startswith(RESTORING):
-        lanes[0] = await vault.on_log(_place, log, lanes[0], manifest)
-        await vault.chores.finish_moves()
-        await vault.on_log(_tidy, log, manifest)
-        await vault.chores.finish_moves()
+        lanes[0] = await storage.on_log(_place, log, lanes[0], manifest)
+        await storage.finish_copies()
+        await storage.on_log(_tidy, log, manifest)
+        await storage.finish_copies()
     return lanes
 
 
@@ -64,7 +64,8 @@ def _place(log: Log, restored: Lane, manifest: Manifest) -> Lane:
 
 
 def _tidy(log: Log, manifest: Manifest) -> None:
-    """Copying spares a source that has other members, but this device had left this one."""
+    """Erase the restored lane once it is copied. Copying keeps a source that has other members,
+    but this device had already left this one."""
     copied = log.lanes.get(manifest.lanes[0].lane)
     if copied and copied.name.startswith(RESTORING):
         log.update(copied, erasing=True)

@@ -1,4 +1,7 @@
-"""The messages of a backup: a manifest, then each lane's envelopes in pages."""
+"""The messages of a backup: a manifest, then each lane's envelopes in pages.
+
+What became of each lane, in a backup or a restore, is described here too.
+"""
 
 from typing import Annotated
 
@@ -39,3 +42,17 @@ class Kept(Record):
 class Page(Record):
     lane: bytes
     envelopes: list[Kept]
+
+
+class SavedLane(Struct):
+    name: str
+    entries: int = 0
+    damaged: int = 0  # payloads left out, which a peer can supply after a restore
+
+
+class RestoredLane(Struct):
+    name: str  # of the lane that now holds it here
+    added: int  # entries that this device did not have in that lane
+    role: str
+    pending_forgets: int  # hidden, and waiting on the brake to be erased
+    contested: bool

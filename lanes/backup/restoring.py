@@ -5,17 +5,15 @@ from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
-from msgspec import Struct
-
 from lanes.backup import placing
-from lanes.backup.records import Manifest, Page
+from lanes.backup.records import Manifest, Page, RestoredLane
 from lanes.backup.sealed import Damaged, SealedReader
 from lanes.backup.target import open_backup
 from lanes.log import erasure
 from lanes.log.lane import Lane
 from lanes.log.lanes import Log
+from lanes.storage import Storage
 from lanes.system.database import transaction
-from lanes.vault import Vault
 from protocol.channel import ENVELOPES_AT_ONCE
 from protocol.envelopes import envelope_id
 from protocol.limits import MIB
@@ -28,40 +26,34 @@ COMMIT_BYTES = 3 * MIB
 _manifest_decoder, _page_decoder = decoder_for(Manifest), decoder_for(Page)
 
 
-class RestoredLane(Struct):
-    name: str  # of the lane that now holds it here
-    added: int  # entries that this device did not have in that lane
-    role: str
-    pending_forgets: int  # hidden, and waiting on the brake to be erased
-    contested: bool
-
-
-async def restore(vault: Vault, path: Path, passphrase: str) -> tuple[Manifest, list[RestoredLane]]:
-    log = vault.log
-    with open_backup(path) as file:
+async def restore(
+    storage: Storage, path: Path, passphrase: str
+) -> tuple[Manifest, list[RestoredLane]]:
+    log = storage.log
+    with await asyncio.to_thread(open_backup, path) as file:
         reader = await asyncio.to_thread(SealedReader, file, passphrase)
-        manifest: Manifest = decode(_manifest_decoder, reader.read() or b"", "backup")
-        await asyncio.to_thread(_check, reader, manifest)
-        await vault.chores.finish_moves()
-        before = {lane: lane.entries for lane in list(log.lanes.values())}
-        await vault.on_log(placing.enter, log, manifest)
+        manifest: Manifest = await asyncio.to_thread(_check, reader)
+        await storage.finish_copies()
+        before = {lane: lane.entries for lane in log.lanes.values()}
+        await storage.on_log(placing.enter, log, manifest)
         pages = _joined(_pages(reader))
         while page := await asyncio.to_thread(next, pages, None):
-            await vault.on_log(_merge, log, page)
-            await vault.indexing.stand_aside()
-    homes = await placing.settle(vault, manifest)
-    await vault.chores.erase_due()
-    await vault.indexing.catch_up()
-    return manifest, [await vault.on_log(_outcome, lane, before.get(lane, 0)) for lane in homes]
+            await storage.on_log(_merge, log, page)
+            await storage.stand_aside()
+    homes = await placing.settle(storage, manifest)
+    await storage.settle()
+    return manifest, [await storage.on_log(_outcome, lane, before.get(lane, 0)) for lane in homes]
 
 
-def _check(reader: SealedReader, manifest: Manifest) -> None:
+def _check(reader: SealedReader) -> Manifest:
     """Read to the end and come back, so that a bad file changes nothing."""
+    manifest: Manifest = decode(_manifest_decoder, reader.read() or b"", "backup")
     lanes = {membership.lane for membership in manifest.lanes}
     if any(page.lane not in lanes for page in _pages(reader)):
         raise Damaged("has a lane without its keys")
     reader.rewind()
     reader.read()
+    return manifest
 
 
 def _pages(reader: SealedReader) -> Iterator[Page]:
@@ -82,11 +74,11 @@ def _joined(pages: Iterator[Page]) -> Iterator[Page]:
 
 
 def _merge(log: Log, page: Page) -> None:
-    """Through the same door as a peer's envelopes, so tombstones and roles hold as ever."""
-    lane = placing.held(log, page.lane)
+    """A page is stored as a peer's envelopes are, so tombstones and roles apply to it."""
+    lane = placing.lane_of(log, page.lane)
     arrived = {envelope_id(kept.envelope.header): kept.arrived for kept in page.envelopes}
     new = [(arrived[identifier], identifier) for identifier in lane.absent(list(arrived))]
-    if lane.id in arrived:  # its founder stores this one on entering
+    if lane.id in arrived:  # A lane's founder has stored this one already.
         new.append((arrived[lane.id], lane.id))
     lane.receive([k.envelope for k in page.envelopes], [k.learned for k in page.envelopes])
     with transaction(log.db):
@@ -94,8 +86,6 @@ def _merge(log: Log, page: Page) -> None:
 
 
 def _outcome(lane: Lane, entries_before: int) -> RestoredLane:
-    outside = "removed" if lane.has_arrived else "joining"
-    role = outside if lane.role is None else lane.role.name.lower()
     waiting = len(erasure.braked_rows(lane))
     added = lane.entries - entries_before
-    return RestoredLane(lane.name, added, role, waiting, lane.roster.contested)
+    return RestoredLane(lane.name, added, lane.role_name, waiting, lane.roster.contested)

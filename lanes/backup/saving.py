@@ -1,64 +1,58 @@
 """Taking a backup of a running vault."""
 
-import os
+import asyncio
 from pathlib import Path
 
-from msgspec import Struct
-
-from lanes.backup.records import Addresses, Kept, Manifest, Page
+from lanes.backup.records import Addresses, Kept, Manifest, Page, SavedLane
 from lanes.backup.sealed import SealedWriter
 from lanes.backup.target import require_replaceable
 from lanes.checkup.signatures import damaged_payloads, signed_header
 from lanes.log.keys import Membership
 from lanes.log.lane import Lane
 from lanes.log.lanes import PERSONAL, Log
-from lanes.log.walking import arrivals_after, side_thread
+from lanes.log.walking import arrivals_after
+from lanes.storage import Storage
 from lanes.system.database import Connection, DatabaseThread
 from lanes.system.files import replacing
-from lanes.vault import Vault
+from lanes.system.waiting import off_the_loop
 from protocol.errors import MemlaneError
 from protocol.primitives import encode
 
 
-class SavedLane(Struct):
-    name: str
-    entries: int = 0
-    damaged: int = 0  # payloads left out, which a peer can supply after a restore
-
-
-async def save(vault: Vault, path: Path, passphrase: str, addresses: Addresses) -> list[SavedLane]:
+async def save(
+    storage: Storage, path: Path, passphrase: str, addresses: Addresses
+) -> list[SavedLane]:
     """Each lane is saved as it stood at one moment: a prefix of its arrivals is a whole graph."""
-    require_replaceable(path)
-    await vault.chores.finish_moves()
-    await vault.chores.erase_due()
-    lanes, memberships = await vault.on_log(_held, vault.log)
-    manifest = Manifest(vault.log.world.now(), vault.settings.device, memberships, addresses)
-    with replacing(path) as file:
-        async with side_thread(vault) as thread:
+    await asyncio.to_thread(require_replaceable, path)
+    await storage.finish_copies()
+    await storage.erase_due()
+    lanes, memberships = await storage.on_log(_lanes_now, storage.log)
+    manifest = Manifest(storage.log.world.now(), storage.settings.device, memberships, addresses)
+    async with off_the_loop(replacing(path)) as file:
+        async with storage.side_thread() as thread:
             writer = await thread.run(SealedWriter, file, passphrase)
-            writer.write(encode(manifest))
-            saved = [await _save_lane(vault, thread, writer, lane) for lane in lanes]
-            writer.finish()
-            await thread.run(os.fsync, file.fileno())  # the long wait, off the event loop
-        if await vault.on_log(_held, vault.log) != (lanes, memberships):
+            await thread.run(writer.write, encode(manifest))
+            saved = [await _save_lane(storage, thread, writer, lane) for lane in lanes]
+            await thread.run(writer.finish)
+        if await storage.on_log(_lanes_now, storage.log) != (lanes, memberships):
             raise MemlaneError("a lane was joined or left during the backup: run it again")
-        require_replaceable(path)
+        await asyncio.to_thread(require_replaceable, path)
     return saved
 
 
-def _held(log: Log) -> tuple[list[Lane], list[Membership]]:
+def _lanes_now(log: Log) -> tuple[list[Lane], list[Membership]]:
     personal = log.named(PERSONAL)
     lanes = sorted(log.lanes.values(), key=lambda lane: lane is not personal)
     return lanes, [lane.membership for lane in lanes]
 
 
 async def _save_lane(
-    vault: Vault, thread: DatabaseThread, writer: SealedWriter, lane: Lane
+    storage: Storage, thread: DatabaseThread, writer: SealedWriter, lane: Lane
 ) -> SavedLane:
     """Read on to the present end, so that an erased payload has its tombstone with it."""
     saved, position = SavedLane(lane.name), 0
     while True:
-        await vault.indexing.stand_aside()
+        await storage.stand_aside()
         reached = await thread.run(_save_page, thread.db, writer, lane, position, saved)
         if reached == position or reached >= lane.end:
             return saved
@@ -68,7 +62,7 @@ async def _save_lane(
 def _save_page(
     db: Connection, writer: SealedWriter, lane: Lane, position: int, saved: SavedLane
 ) -> int:
-    """Checked on the way out: a file that cannot be restored must not replace one that can."""
+    """Each page is checked, since a file that cannot be restored must not replace one that can."""
     page = Page(lane.id, [])
     for arrival in arrivals_after(db, lane, position):
         if (header := signed_header(arrival)) is None:

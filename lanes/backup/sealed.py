@@ -37,7 +37,7 @@ class SealedWriter:
         header = sodium.crypto_secretstream_xchacha20poly1305_init_push(self._state, key)
         self._preamble = _PREAMBLE.pack(MAGIC, FORMAT, PASSES, MEMORY_KIB, salt, header)
         file.write(self._preamble)
-        self.write(b"")  # lets a reader tell a wrong passphrase from damage further on
+        self.write(b"")  # By this a reader tells a wrong passphrase from later damage.
 
     def write(self, message: bytes, tag: int = _MORE) -> None:
         frame = sodium.crypto_secretstream_xchacha20poly1305_push(
@@ -75,7 +75,7 @@ class SealedReader:
             )
 
     def read(self) -> bytes | None:
-        """None at the end, and only at the end that the writer made."""
+        """Return None at the end, and only at the end that the writer made."""
         if (opened := self._open_frame()) is None:
             raise Damaged("was altered or damaged")
         message, tag = opened
@@ -103,7 +103,7 @@ class SealedReader:
 def _derive(passphrase: str, salt: bytes, passes: int, memory_kib: int) -> bytes:
     if not passphrase:
         raise InvalidInput("the passphrase is empty: give one")
-    secret = unicodedata.normalize("NFC", passphrase).encode()  # keyboards compose accents unalike
+    secret = unicodedata.normalize("NFC", passphrase).encode()  # Keyboards differ in accents.
     try:
         return argon2id.kdf(32, secret, salt, passes, memory_kib * limits.KIB)
     except CryptoError:

@@ -2,29 +2,25 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct, structs
+from msgspec import structs
 
+from lanes.checkup.findings import Exposed
 from lanes.intake.prepare import redact_content
 from lanes.intake.redaction import Redactor
 from lanes.log.lanes import Log
 from lanes.log.reader import Trail
-from lanes.log.walking import side_thread, visit_shards
-from lanes.shards import writing
+from lanes.shards import forgetting, writing
 from lanes.shards.copying import carried, restated
-from lanes.vault import Vault
+from lanes.storage import Storage
+from lanes.system.database import batches
 from protocol.entries import Kind
 from protocol.facts import Role
 from protocol.generations import LAST_GENERATION
 from protocol.merge import Shard, in_effect, merge
 from protocol.sealing import Plain
 
+_STEP = 100
 _WITH_TEXT = (Kind.CAPTURE, Kind.AMEND, Kind.RETRACT)
-
-
-class Exposed(Struct, gc=False):
-    id: bytes
-    lane: bytes
-    replaceable: bool  # by this device
 
 
 class Finder:
@@ -36,19 +32,28 @@ class Finder:
         """Every entry is read, since a capture that lost to a longer one is still on the disk."""
         entries = in_effect(trail.entries)
         if any(_redacted(e.opened, self._redactor) for e in entries) and merge(trail.entries):
-            self.found.append(Exposed(trail.id, trail.lane.id, _may_replace(trail)))
+            self.found.append(Exposed(trail.id, trail.lane.name, _may_replace(trail)))
 
 
-async def find(vault: Vault) -> list[Exposed]:
-    finder = Finder(vault.redactor)
-    async with side_thread(vault) as thread:
-        await visit_shards(vault, thread, finder.visit)
+async def find(storage: Storage) -> list[Exposed]:
+    finder = Finder(storage.redactor)
+    await storage.finish_copies()
+    await storage.visit_shards(finder.visit)
     return finder.found
 
 
-def replace(log: Log, lane_id: bytes, ids: Sequence[bytes], redactor: Redactor) -> int:
-    """One write: for each shard, redacted copies of its entries and a tombstone for the old."""
-    lane, count = log.lanes[lane_id], 0
+async def replace_all(storage: Storage, exposed: Sequence[Exposed]) -> int:
+    replaced = 0
+    for lane in {each.lane for each in exposed}:
+        for ids in batches([each.id for each in exposed if each.lane == lane], _STEP):
+            replaced += await storage.on_log(replace, storage.log, lane, ids, storage.redactor)
+    await storage.settle()
+    return replaced
+
+
+def replace(log: Log, name: str, ids: Sequence[bytes], redactor: Redactor) -> int:
+    """Write, in one commit, redacted copies of each shard's entries and a tombstone for the old."""
+    lane, count = log.named(name), 0
     entries: list[tuple[Plain, int]] = []
     for trail in writing.trails_of(lane, ids).values():
         if (shard := merge(trail.entries)) and _may_replace(trail):
@@ -59,25 +64,25 @@ def replace(log: Log, lane_id: bytes, ids: Sequence[bytes], redactor: Redactor) 
 
 
 def _replacement(trail: Trail, shard: Shard, redactor: Redactor) -> list[tuple[Plain, int]]:
-    world, grave = trail.lane.world, writing.tombstone(trail, shard)
-    grave.content.operation, grave.content.time = (
+    world, tombstone = trail.lane.world, forgetting.tombstone(trail, shard)
+    tombstone.content.operation, tombstone.content.time = (
         world.entropy(writing.OPERATION_BYTES),
         world.now(),
     )
     kept = [entry for entry in carried(trail, shard) if entry.kind != Kind.FORGET]
     # Generations keep their distances: a retraction that a revival undid must stay undone.
-    rise = grave.generation + 1 - min(entry.generation for entry in kept)
+    rise = tombstone.generation + 1 - min(entry.generation for entry in kept)
     copies = []
     for entry in kept:
         plain = restated(trail, shard, entry, trail.id)
         plain.generation += rise
         copies.append((_redacted(plain, redactor) or plain, entry.learned))
     # The tombstone goes last, so that no peer ever holds it without the copies.
-    return [*copies, (grave, world.now())]
+    return [*copies, (tombstone, world.now())]
 
 
 def _redacted(plain: Plain, redactor: Redactor) -> Plain | None:
-    """None if the rules change nothing."""
+    """Return None if the rules change nothing."""
     if plain.kind not in _WITH_TEXT:
         return None
     title, tags, content, removed = redact_content(plain.title, plain.tags, plain.content, redactor)

@@ -1,4 +1,4 @@
-"""The index against the log, and both files against SQLite's own rules."""
+"""Checking the index against the log, and both files against SQLite's own rules."""
 
 from functools import partial
 from itertools import zip_longest
@@ -6,10 +6,10 @@ from itertools import zip_longest
 from lanes.index.follower import Index, connect_index
 from lanes.index.reader import Reader
 from lanes.log.reader import Trail
-from lanes.log.walking import Visitor, visit_shards
+from lanes.log.walking import Visitor
 from lanes.search.types import ABSENT, RETRACTED
+from lanes.storage import Storage
 from lanes.system.database import Connection, DatabaseError, DatabaseThread, column
-from lanes.vault import Vault
 from protocol.merge import merge
 
 _RECHECKED = 1000
@@ -18,12 +18,12 @@ _RECHECKED = 1000
 def integrity(db: Connection) -> list[str]:
     try:
         return [line for line in column(db, "PRAGMA integrity_check(5)") if line != "ok"]
-    except (DatabaseError, MemoryError) as error:  # SQLCipher's word for a page that will not open
+    except (DatabaseError, MemoryError) as error:  # SQLCipher raises the latter for a bad page.
         return [str(error) or "a page cannot be decrypted"]
 
 
 def index_integrity(index: Index) -> list[str]:
-    """On a connection of its own, which reads the disk rather than a cache."""
+    """This uses a connection of its own, so that it reads the disk rather than a cache."""
     try:
         db = connect_index(index.path, index.key)
     except (DatabaseError, MemoryError) as error:
@@ -38,33 +38,33 @@ def search_problems(index: Index) -> list[str]:
     return index.search.check(index.db)
 
 
-async def misindexed(vault: Vault, thread: DatabaseThread, visit: Visitor) -> int:
-    """How many shards the index lacks, invents or has in the wrong standing.
+async def misindexed(storage: Storage, thread: DatabaseThread, visit: Visitor) -> int:
+    """Count the shards that the index lacks, invents or has in the wrong state.
 
     `visit` is given each shard on the way, to spare a second pass over the log.
     """
     expected = bytearray()
-    await visit_shards(vault, thread, partial(_note, expected), visit)
-    await vault.indexing.catch_up()
-    suspects = await thread.run(_differing, expected, await vault.read(_indexed))
+    await storage.visit_shards(partial(_note, expected), visit)
+    await storage.catch_up()
+    suspects = await thread.run(_differing, expected, await storage.peek(_indexed))
     if not (sample := suspects[:_RECHECKED]):
         return 0
-    # Whatever was written during the pass differs too: only a shard that stands still counts.
-    before = await vault.read(_logged, sample)
-    await vault.indexing.catch_up()
-    indexed, after = await vault.read(_indexed), await vault.read(_logged, sample)
-    standings = zip(sample, before, after, strict=True)
-    wrong = sum(was == now != sum(indexed[n : n + 1]) for n, was, now in standings)
+    # Whatever was written during the pass differs too: only a shard that did not change counts.
+    before = await storage.peek(_logged, sample)
+    await storage.catch_up()
+    indexed, after = await storage.peek(_indexed), await storage.peek(_logged, sample)
+    states = zip(sample, before, after, strict=True)
+    wrong = sum(was == now != sum(indexed[n : n + 1]) for n, was, now in states)
     return len(suspects) if wrong == len(sample) else wrong
 
 
 def _logged(reader: Reader, numbers: list[int]) -> list[int]:
     trails = [trail for trail in reader.log.documents(numbers) if not trail.lane.membership.erasing]
-    standings = {trail.document: _standing(trail) for trail in trails}
-    return [standings.get(number, ABSENT) for number in numbers]
+    states = {trail.document: _state(trail) for trail in trails}
+    return [states.get(number, ABSENT) for number in numbers]
 
 
-def _standing(trail: Trail) -> int:
+def _state(trail: Trail) -> int:
     if (shard := merge(trail.entries)) is None:
         return ABSENT
     return RETRACTED if shard.retraction else shard.sensitivity + 1
@@ -74,10 +74,10 @@ def _indexed(reader: Reader) -> bytes:
     return reader.search.standings(reader.db)
 
 
-def _note(standings: bytearray, trail: Trail) -> None:
-    if trail.document >= len(standings):
-        standings += bytes(trail.document + 1024 - len(standings))
-    standings[trail.document] = _standing(trail)
+def _note(states: bytearray, trail: Trail) -> None:
+    if trail.document >= len(states):
+        states += bytes(trail.document + 1024 - len(states))
+    states[trail.document] = _state(trail)
 
 
 def _differing(one: bytearray, other: bytes) -> list[int]:

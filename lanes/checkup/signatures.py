@@ -1,7 +1,6 @@
-"""The log against its own signatures and digests."""
+"""Checking the log against its own signatures and digests."""
 
-from msgspec import Struct
-
+from lanes.checkup.findings import Tally
 from lanes.log.lane import Lane
 from lanes.log.walking import Arrival, arrivals_after
 from lanes.system.database import Connection, DatabaseThread, value
@@ -11,17 +10,8 @@ from protocol.errors import Rejected
 from protocol.graph import START_OF_CHAIN, extend_chain
 
 
-class Tally(Struct):
-    envelopes: int = 0
-    entries: int = 0
-    unsigned: int = 0  # envelopes that are gone, or whose header or signature was changed
-    payloads: int = 0  # that differ from their digests
-    absent: int = 0  # payloads that are gone, with no tombstone to explain it
-    rows: int = 0  # envelopes whose rows say other than their headers, or are out of order
-
-
 def signed_header(arrival: Arrival) -> Header | None:
-    """None unless the header is the one that was signed, and each entry has its row."""
+    """Return None unless the header is the one that was signed, and each entry has its row."""
     envelope = arrival.envelope
     try:
         identifier, header = verify_header(envelope.header, envelope.signature)

@@ -10,7 +10,7 @@ from protocol.sealing import shard_id
 
 
 def documents_of(log: LogReader, trail: Trail, shard: Shard) -> list[Document]:
-    """The shard, then its amendments. A secret is found by its title and tags alone."""
+    """Return the shard, then its amendments. A secret is found by its title and tags alone."""
     content, number = shard.content, trail.document
     secret = shard.sensitivity >= Sensitivity.SECRET
     document = Document(

@@ -1,5 +1,16 @@
-"""index.db: derived from the log and encrypted. If it does not fit the log, it starts again."""
+"""index.db, which is derived from the log and follows it in short steps that are safe to repeat.
 
+Each step does the first of these that is due, and saves its `Progress` in the same commit:
+
+1. A lane has gained a key, so the entries that would not open are read again.
+2. The log lists rows whose meaning has changed, so their shards are read again.
+3. There are new rows, so the next span of them is read.
+
+No step applies a change. It merges all of a shard's entries, and stores the result.
+An index that does not fit the log starts again.
+"""
+
+import logging
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -27,6 +38,8 @@ from lanes.system.database import (
 )
 from protocol.merge import killers, merge, tombstones
 
+logger = logging.getLogger(__name__)
+
 FORMAT = (1, search.VERSION)
 BATCH_ROWS = 1000
 NEAR_ROWS = 200
@@ -48,7 +61,7 @@ def connect_index(path: Path, key: bytes) -> Connection:
         f"key = \"x'{key.hex()}'\"",
         "cipher_log_level = NONE",
         "cipher_hmac_algorithm = HMAC_SHA256",
-        "synchronous = NORMAL",  # the log is the truth, so a lost commit is only done again
+        "synchronous = NORMAL",  # The log is the truth, so a lost commit is only done again.
         "cache_size = -6000",
         "wal_autocheckpoint = 2000",
     )
@@ -62,7 +75,7 @@ def connect_index(path: Path, key: bytes) -> Connection:
 
 
 class Index:
-    """Used on one thread. Readers share `search`, over connections of their own."""
+    """Only one thread uses this. Readers share `search`, over connections of their own."""
 
     progress: Progress
     is_busy = False  # working through a long backlog
@@ -78,10 +91,12 @@ class Index:
         try:
             self._open()
             if not self._matches_log():
+                logger.warning("rebuilding the index, which does not match this log or version")
                 self.reset()
         except (DatabaseError, ValueError) as error:
             if is_disk_fault(error):
                 raise
+            logger.warning("rebuilding the index, which would not open")
             self.reset()
 
     def reset(self) -> None:
@@ -105,7 +120,7 @@ class Index:
             raise
         self.search.committed()
 
-    def rewitness(self) -> None:
+    def save_progress(self) -> None:
         with self.writing():
             self._save(self.progress)
 
@@ -129,13 +144,13 @@ class Index:
                 self.db.execute("DELETE FROM bookmark WHERE name = ?", (name,))
 
     def backlog(self, log: Connection) -> int:
-        """Log rows still to be read. Safe on any thread that brings its own connection."""
+        """Count the log rows still to be read. Any thread may ask, with its own connection."""
         progress = self.progress
         query = "SELECT total(last_row - first_row + 1) FROM revisit WHERE number > ?"
         return last_row(log) - progress.row + int(value(log, query, progress.revisit))
 
     def goal(self, log: Connection) -> Progress:
-        """Where the index will stand once it reflects the log as it is now."""
+        """Return where the index will stand once it reflects the log as it is now."""
         return Progress(FORMAT, last_row(log), last_revisit(log), None, self._key_counts())
 
     def has_reached(self, goal: Progress) -> bool:
@@ -156,7 +171,7 @@ class Index:
     def step(self) -> bool:
         """Take one step, and say whether there was anything to do."""
         log, before = self._log.db, self.progress
-        end = last_row(log)  # read first: whatever is stored meanwhile waits for the next step
+        end = last_row(log)  # Whatever is stored after this waits for the next step.
         keys = self._key_counts()
         query = "SELECT * FROM revisit WHERE number > ? LIMIT 256"
         revisits = log.execute(query, (before.revisit,)).fetchall()
@@ -205,7 +220,7 @@ class Index:
             return self.search.remove_some_of(self.db, self._log.bodies, lane.number)
 
     def improve(self, accessed: Sequence[int]) -> bool:
-        """One short step of what can wait for a quiet moment. True while more remains."""
+        """Take one short step of what can wait for a quiet moment, and say whether more remains."""
         with self.writing():
             if accessed:
                 self.search.note_access(self.db, accessed)
@@ -213,15 +228,15 @@ class Index:
             return bool(embedded) or self.search.tidy(self.db)
 
     def scrub(self) -> bool:
-        """One step of clearing removed words from the file. True while more remains."""
+        """Take one step of clearing removed words from the file, and say whether more remains."""
         with self.writing():
             return self.search.scrub(self.db)
 
     def _key_counts(self) -> dict[int, int]:
-        return {n: len(lane.keys) for n, lane in list(self._lanes.items()) if lane.id_key}
+        return {n: len(lane.keys) for n, lane in self._lanes.items() if lane.id_key}
 
     def _readable(self) -> LogReader:
-        lanes = list(self._lanes.items())
+        lanes = self._lanes.items()
         open_lanes = {n: lane for n, lane in lanes if lane.id_key and not lane.membership.erasing}
         return LogReader(self._log.db, open_lanes)
 
@@ -232,9 +247,9 @@ class Index:
                 documents += documents_of(self._log, trail, shard)
             elif trail.document:
                 gone.append(trail.document)
-            graves = tombstones(trail.entries) if len(trail.entries) > 1 else ()
+            forgets = tombstones(trail.entries) if len(trail.entries) > 1 else ()
             for entry in trail.entries:
-                if entry.plain or killers(entry, graves):
+                if entry.plain or killers(entry, forgets):
                     opened.append(entry.row)
                 else:
                     locked.append((entry.row, trail.lane.number))

@@ -1,14 +1,16 @@
 """Reading: the index proposes shards, and the log has the last word on each."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from msgspec import Struct
+from msgspec import json, structs
 
 from lanes.index.follower import Index, connect_index
-from lanes.index.views import Hit, shard_fields
+from lanes.index.views import Events, Hit, Showing, Shown, history, shard_fields
+from lanes.log.lane import Lane
 from lanes.log.lanes import Log
 from lanes.log.reader import LogReader, Trail
+from lanes.log.walking import shards_after
 from lanes.search import Search
 from lanes.search.excerpt import excerpt
 from lanes.search.types import Clock, Filters, Query
@@ -18,16 +20,8 @@ from protocol.errors import InvalidInput, NotFound
 from protocol.merge import Shard, merge, tombstones
 
 
-class Showing(Struct):
-    """How much of each shard a caller gets."""
-
-    reveal: int = Sensitivity.PRIVATE
-    excerpt_chars: int = 240
-    explain: bool = False
-
-
 class Reader:
-    """Used on one thread, with connections of its own, so that it never waits for a write."""
+    """One thread uses this, with connections of its own, so that it never waits for a write."""
 
     def __init__(self, log_db: Connection, log: Log, index: Index) -> None:
         self.log = LogReader(log_db, log.by_number)
@@ -51,7 +45,7 @@ class Reader:
         self._db = None
 
     def rest(self) -> None:
-        """SQLite drops these caches at the next write in any case."""
+        """Free the caches, which SQLite would drop at the next write in any case."""
         release_cache(self.db)
         release_cache(self.log.db)
 
@@ -77,15 +71,37 @@ class Reader:
         numbers = self.search.timeline(self.db, filters, clock, limit, offset, oldest_first)
         return self.hits(numbers, filters, showing)
 
-    def neighbours(
-        self, trail: Trail, reach: int, filters: Filters, showing: Showing
-    ) -> tuple[list[Hit], list[Hit]]:
-        """What comes before the shard in its thread, and what comes after."""
-        numbers = self.search.thread(self.db, trail.document, reach, reach, filters)
-        at = numbers.index(trail.document) if trail.document in numbers else 0
-        return self.hits(numbers[:at], filters, showing), self.hits(
-            numbers[at + 1 :], filters, showing
-        )
+    def most_useful(self, filters: Filters, showing: Showing, limit: int) -> list[Hit]:
+        chosen = self.search.most_useful(self.db, filters, self._now())
+        return self.hits(chosen[:limit], filters, showing)
+
+    def show(
+        self,
+        prefix: str,
+        as_of: int | None,
+        reveal: int,
+        reach: int,
+        around: Showing,
+        accessed: list[int],
+    ) -> Shown:
+        """The shard's number is added to `accessed`, the reads that the index has yet to count."""
+        trail, shard = self.find_live(prefix, as_of)
+        shown = Shown(**structs.asdict(self.hit(trail, shard, Showing(reveal), as_of)))
+        number, filters = trail.document, Filters(as_of=as_of)
+        if reach and shard.content.thread:
+            numbers = self.search.thread(self.db, number, reach, reach, filters)
+            at = numbers.index(number) if number in numbers else 0
+            shown.before = self.hits(numbers[:at], filters, around)
+            shown.after = self.hits(numbers[at + 1 :], filters, around)
+        accessed.append(number)
+        shown.accesses = self.search.accesses(self.db, number) + accessed.count(number)
+        return shown
+
+    def history(self, prefix: str, reveal: int) -> Events:
+        trail = self.find(prefix)
+        shard = merge(trail.entries)
+        events = history(trail, show_text=shard is not None and shard.sensitivity <= reveal)
+        return Events(trail.id.hex(), trail.lane.name, events)
 
     def hits(self, numbers: Sequence[int], filters: Filters, showing: Showing) -> list[Hit]:
         return [
@@ -121,7 +137,7 @@ class Reader:
         return hit
 
     def find(self, prefix: str) -> Trail:
-        """The shard with this id or unique start of one, even if it is forgotten."""
+        """Return the shard with this id or unique start of one, even if it is forgotten."""
         prefix = prefix.strip().lower()
         if not re.fullmatch("[0-9a-f]{1,32}", prefix):
             raise InvalidInput(f"{prefix[:40]!r} is not a shard id: ids are hexadecimal")
@@ -144,6 +160,20 @@ class Reader:
         elif tombstones(trail.entries):
             why = "was forgotten"
         raise NotFound(f"shard {trail.id.hex()[:8]} {why}: see `memlane history {prefix}`")
+
+
+def export_page(
+    db: Connection, lanes: Mapping[int, Lane], after: int, now: int
+) -> tuple[int | None, bytes]:
+    """Return the last row read, or None at the end, and the live shards as JSON Lines."""
+    last, trails = shards_after(LogReader(db, lanes), after)
+    rows = [
+        # An export gives the prior utility, which importing it again should not see decayed.
+        shard_fields(trail, shard, now, Sensitivity.SECRET) | {"utility": shard.content.utility}
+        for trail in trails
+        if (shard := merge(trail.entries)) and not shard.retraction
+    ]
+    return last, json.Encoder().encode_lines(rows)
 
 
 def _fitted_then(shard: Shard, filters: Filters) -> bool:

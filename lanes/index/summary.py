@@ -1,6 +1,6 @@
 """Lanes at a glance: their counts, and what in them waits for a decision."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec import Struct
@@ -29,6 +29,13 @@ class LaneSummary(Struct, kw_only=True):
     contested: bool
 
 
+class Summary(Struct, kw_only=True):
+    shards: int  # live
+    unindexed: int
+    unembedded: int
+    lanes: list[LaneSummary]
+
+
 class HeldEnvelope(Struct):
     id: str
     device: str
@@ -38,11 +45,11 @@ class HeldEnvelope(Struct):
     facts: list[str]  # how it would change the roster
 
 
-def summarise(reader: Reader, lanes: Sequence[Lane]) -> list[LaneSummary]:
+def summarise(reader: Reader, lanes: Iterable[Lane]) -> Summary:
+    unindexed = reader.index.backlog(reader.log.db)
     log, shards = reader.log.db, reader.search.counts(reader.db)
 
     def of(lane: Lane) -> LaneSummary:
-        outside = "removed" if lane.has_arrived else "joining"
         heads = "SELECT id FROM head CROSS JOIN envelope ON number = envelope WHERE head.lane = ?"
         braked = "SELECT count(DISTINCT tombstone) FROM doomed WHERE due > ? AND lane = ?"
         missing = value(log, "SELECT count(*) FROM missing WHERE lane = ?", lane.number)
@@ -50,7 +57,7 @@ def summarise(reader: Reader, lanes: Sequence[Lane]) -> list[LaneSummary]:
         return LaneSummary(
             name=lane.name,
             id=lane.id.hex(),
-            role=outside if lane.role is None else lane.role.name.lower(),
+            role=lane.role_name,
             members=len(lane.roster.members),
             shards=shards.get(lane.number, 0),
             entries=lane.entries,
@@ -62,7 +69,9 @@ def summarise(reader: Reader, lanes: Sequence[Lane]) -> list[LaneSummary]:
             contested=lane.roster.contested,
         )
 
-    return [of(lane) for lane in lanes]
+    found, unembedded = [*map(of, lanes)], reader.search.unembedded(reader.db)
+    live = sum(lane.shards for lane in found)
+    return Summary(shards=live, unindexed=unindexed, unembedded=unembedded, lanes=found)
 
 
 def held_envelopes(lane: Lane) -> list[HeldEnvelope]:

@@ -76,6 +76,31 @@ class Event(Struct):
     text: str = ""
 
 
+class Hits(Struct):
+    hits: list[Hit]
+    warnings: list[str] = []
+
+
+class Shown(Hit, kw_only=True):
+    before: list[Hit] = []  # its neighbours in the thread
+    after: list[Hit] = []
+    accesses: int = 0  # on this node
+
+
+class Events(Struct):
+    id: str
+    lane: str
+    events: list[Event]
+
+
+class Showing(Struct):
+    """How much of each shard a caller gets."""
+
+    reveal: int = Sensitivity.PRIVATE
+    excerpt_chars: int = 240
+    explain: bool = False
+
+
 def moment(microseconds: int) -> datetime:
     return _EPOCH + timedelta(microseconds=microseconds)
 
@@ -132,12 +157,14 @@ def shard_fields(trail: Trail, shard: Shard, now: int, reveal: int) -> dict[str,
 
 
 def history(trail: Trail, show_text: bool) -> list[Event]:
-    """Every verb. After a forget it shows that each happened, and not what was said."""
-    graves, applied = tombstones(trail.entries), {e.row for e in in_effect(trail.entries)}
+    """List every entry. After a forget it shows that each happened, and not what was said."""
+    forgets, applied = tombstones(trail.entries), {e.row for e in in_effect(trail.entries)}
     events = []
     for entry in sorted(trail.entries, key=lambda entry: entry.rank):
         effect = "applied" if entry.row in applied else "none" if entry.plain else "unreadable"
-        effect = "forgotten" if killers(entry, graves) else "held" if entry.role is None else effect
+        effect = (
+            "forgotten" if killers(entry, forgets) else "held" if entry.role is None else effect
+        )
         kind = _KIND_NAMES.get(entry.kind, "unknown")
         event = Event(kind, trail.device(entry), None, moment(entry.learned), effect)
         if entry.plain and effect != "forgotten":
@@ -150,7 +177,7 @@ def history(trail: Trail, show_text: bool) -> list[Event]:
 
 
 def _utility(shard: Shard, age: int) -> float:
-    """What ranking uses, on the prior's scale: a new shard with no marks shows its prior."""
+    """Return what ranking uses, on the prior's scale. A new shard with no marks shows its prior."""
     from lanes.search import utility  # brings numpy, which a keeper never needs
 
     judged = utility.NEUTRAL_PRIOR + utility.merit(shard.content.utility, shard.useful, shard.wrong)

@@ -13,15 +13,17 @@ from protocol.primitives import Identity
 from protocol.roster import Member, Roster, recognise
 
 
-class Plan(Struct):
+class Placement(Struct):
+    """Where an offered lane will stand among this device's lanes."""
+
     name: str  # what the lane will be called here
     merges: Lane | None = None  # the lane that is copied into it, and then erased
     previous: bytes | None = None  # only the inviter can say whether this key was revoked
 
 
-def plan(log: Log, terms: Terms) -> Plan:
-    if held := log.lanes.get(terms.lane):
-        return Plan(held.name, previous=held.identity.public)
+def place(log: Log, terms: Terms) -> Placement:
+    if known := log.lanes.get(terms.lane):
+        return Placement(known.name, previous=known.identity.public)
     if terms.lane_name == PERSONAL and terms.role == Role.ADMIN:
         own = log.named(PERSONAL)
         if is_pairing(log):
@@ -31,9 +33,9 @@ def plan(log: Log, terms: Terms) -> Plan:
                 "this device's personal lane already has other members: run `memlane invite` "
                 f"here instead, and `memlane join` on {terms.inviter}"
             )
-        return Plan(PERSONAL, own)
+        return Placement(PERSONAL, own)
     name = terms.lane_name.strip() or "lane"
-    return Plan(log.free_name(name, name_at(name, terms.inviter)))
+    return Placement(log.free_name(name, name_at(name, terms.inviter)))
 
 
 def is_pairing(log: Log) -> bool:
@@ -42,30 +44,30 @@ def is_pairing(log: Log) -> bool:
 
 
 def name_at(name: str, device: str) -> str:
-    """For a lane whose own name is taken here. It leaves room for `free_name`'s number."""
+    """Name a lane whose own name is taken here, leaving room for `free_name` to add a number."""
     return f"{name}@{printable(device).strip()}"[: limits.NAME_CHARS - 4].strip()
 
 
 def enter(log: Log, terms: Terms, seed: bytes, welcome: Welcome) -> Lane:
-    held = log.lanes.get(terms.lane)
-    if held and not welcome.admits:
-        return held
+    known = log.lanes.get(terms.lane)
+    if known and not welcome.admits:
+        return known
     introduced = [Member(key, printable(name), role) for key, name, role in welcome.members]
-    # For a lane held already the inviter's word is not enough: a removed member knows its id.
-    roster = held.roster if held else Roster((), lambda _: 0)
-    vouching = held.introduced if held else introduced
+    # If the lane is here already, the inviter's word is not enough: a removed member knows its id.
+    roster = known.roster if known else Roster((), lambda _: 0)
+    vouching = known.introduced if known else introduced
     newcomer = Identity(seed).public
     others = [member for member in vouching if member.key != newcomer]
     if not recognise(newcomer, welcome.admits, terms.lane, roster, others):
         raise Rejected("stranger", "the inviter sent no admit that an admin of this lane signed")
-    planned = plan(log, terms)
+    placed = place(log, terms)
     membership = Membership(
         terms.lane,
-        planned.name,
+        placed.name,
         seed,
         keys=welcome.keys,
         admits=welcome.admits,
         introduced=introduced,
-        absorbs=Source(planned.merges.id, erase_after=True) if planned.merges else None,
+        absorbs=Source(placed.merges.id, erase_after=True) if placed.merges else None,
     )
-    return log.reenter(held, membership) if held else log.enter(membership)
+    return log.reenter(known, membership) if known else log.enter(membership)

@@ -1,6 +1,16 @@
-"""Which payloads tombstones erase, and when. Keepers run this too: it needs headers alone."""
+"""Which payloads tombstones erase, and when. Keepers run this too, since it needs only headers.
 
-from collections.abc import Sequence
+A payload is in one of these states:
+
+- Present: no tombstone reaches it.
+- Doomed: a tombstone reaches it. It is erased when it is due, unless the lane is contested.
+  It is due at once if the tombstone was written here or fits the day's allowance. Otherwise it is
+  *braked*, and due in seven days or when the user says so.
+- Erased: it is NULL, and a tombstone reaches it.
+- Missing: it is NULL with no tombstone to explain that, so peers are asked for it.
+"""
+
+from collections.abc import Iterable, Sequence
 
 from lanes.log.lane import Lane
 from lanes.log.reader import LogReader, Trail
@@ -29,13 +39,15 @@ def settle(lane: Lane, shards: Sequence[bytes]) -> None:
         absent = set(column(db, query, *batch))
         rows, doomed, missing = [], [], []
         for trail in LogReader(db, {lane.number: lane}).shards(batch):
-            graves = tombstones(trail.entries)
+            forgets = tombstones(trail.entries)
             for entry in trail.entries:
                 rows.append(entry.row)
-                reaching = killers(entry, graves)
+                reaching = killers(entry, forgets)
                 if reaching and entry.row not in absent:
-                    due, grave = min((brake.due(grave.row), grave.row) for grave in reaching)
-                    doomed.append((entry.row, lane.number, grave, due))
+                    due, tombstone = min(
+                        (brake.due(tombstone.row), tombstone.row) for tombstone in reaching
+                    )
+                    doomed.append((entry.row, lane.number, tombstone, due))
                 elif entry.row in absent and not reaching:
                     missing.append((entry.row, lane.number))
         for table, found in (("doomed", doomed), ("missing", missing)):
@@ -46,13 +58,13 @@ def settle(lane: Lane, shards: Sequence[bytes]) -> None:
         lane.recount_gaps(rows)
 
 
-def due_rows(db: Connection, lanes: Sequence[Lane], now: int, limit: int) -> list[int]:
+def due_rows(db: Connection, lanes: Iterable[Lane], now: int, limit: int) -> list[int]:
     """A contested lane erases nothing: its tombstones may be a thief's."""
     query = f"SELECT row FROM doomed WHERE due <= ? AND lane IN ({_erasing(lanes)}) LIMIT ?"
     return column(db, query, now, limit)
 
 
-def erase(db: Connection, lanes: Sequence[Lane], rows: Sequence[int], now: int) -> None:
+def erase(db: Connection, lanes: Iterable[Lane], rows: Sequence[int], now: int) -> None:
     """The rows are checked again, since the roster may have changed after they were chosen."""
     still_due = f"""SELECT row FROM doomed WHERE row IN (SELECT value FROM json_each(?))
         AND +due <= ? AND lane IN ({_erasing(lanes)})"""
@@ -62,13 +74,13 @@ def erase(db: Connection, lanes: Sequence[Lane], rows: Sequence[int], now: int) 
 
 
 def braked_rows(lane: Lane) -> list[int]:
-    """Tombstones that hide their shards, and are waiting to erase them."""
+    """Return the tombstones that hide their shards, and are waiting to erase them."""
     query = "SELECT DISTINCT tombstone FROM doomed WHERE due > ? AND lane = ?"
     return column(lane.db, query, lane.world.now(), lane.number)
 
 
 def caught_rows(lane: Lane, trail: Trail) -> set[int]:
-    """A shard's payloads that only the brake has kept."""
+    """Return the rows of a shard's payloads that only the brake has kept."""
     query = "SELECT row FROM doomed WHERE row IN (SELECT value FROM json_each(?)) AND +due > 0"
     return set(column(lane.db, query, str([entry.row for entry in trail.entries])))
 
@@ -82,7 +94,7 @@ def release_brake(lane: Lane, tombstone_rows: Sequence[int]) -> None:
             lane.db.execute(query, (str(list(tombstone_rows)),))
 
 
-def _erasing(lanes: Sequence[Lane]) -> str:
+def _erasing(lanes: Iterable[Lane]) -> str:
     return ",".join(str(lane.number) for lane in lanes if not lane.roster.contested)
 
 

@@ -1,4 +1,14 @@
-"""This node's copy of one lane: what is known of it, kept in step with the log."""
+"""This node's copy of one lane: what is known of it, and the one way to add to it.
+
+Own writes and peers' envelopes alike go through an `Appender`, inside one transaction:
+
+1. An envelope is stored only after its parents, and only if its author was ever granted writing.
+2. The roster is worked out again, and envelopes whose role has changed are listed for the index.
+3. Lane keys are passed on to any member that lacks one.
+4. Tombstones are matched with the payloads that they erase.
+
+If the transaction fails, the lane's state in memory is read again from the log.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -58,10 +68,10 @@ class World(Struct):
 
 
 class Lane:
-    """Written on the log's thread. Others may read `roster`, `keys` and `id_key`, which are
-    replaced rather than changed."""
+    """Only the log's thread changes a lane. Others may read `roster`, `keys` and `id_key`, which
+    are replaced rather than changed."""
 
-    incomplete: dict[bytes, None]  # envelope ids, in order
+    incomplete: dict[bytes, None]  # the ids of envelopes that lack a payload, in order
     _chosen: tuple[Roster, bytes] | None = None  # the sealing key, while the roster stays the same
 
     def __init__(
@@ -75,8 +85,8 @@ class Lane:
         self.keys = {key_id(key)[:KEY_HINT_BYTES]: key for key in membership.keys}
         self.id_key: bytes | None = None
         self.recent: dict[bytes, Envelope] = {}
-        self.just_sealed: dict[bytes, Plain] = {}  # by payload: spares the index opening them
-        self.has_doomed = False  # set for the eraser, which clears it
+        self.just_sealed: dict[bytes, Plain] = {}  # by payload, so the index need not decrypt
+        self.has_doomed = False  # The eraser clears this.
         self.unsaved_cursors: dict[bytes, Cursor] = {}
         self._reload()
 
@@ -86,9 +96,14 @@ class Lane:
 
     @property
     def role(self) -> Role | None:
-        """None until this device's admit has arrived, and after its revoke has."""
+        """This is None until this device's admit has arrived, and again after its revoke has."""
         member = self.roster.members.get(self.identity.public)
         return member.role if member else None
+
+    @property
+    def role_name(self) -> str:
+        outside = "removed" if self.has_arrived else "joining"
+        return outside if self.role is None else self.role.name.lower()
 
     @property
     def has_arrived(self) -> bool:
@@ -120,7 +135,7 @@ class Lane:
         return key if key and key_id(key) == identifier else None
 
     def recount_gaps(self, rows: Sequence[int]) -> None:
-        """These rows may have entered or left `missing`."""
+        """Bring `incomplete` up to date, after these rows may have entered or left `missing`."""
         query = """SELECT id, EXISTS (
             SELECT 1 FROM missing WHERE row >= first_row AND row < first_row + entries
         ) FROM envelope WHERE number IN (
@@ -170,7 +185,7 @@ class Lane:
         return self.unsaved_cursors.get(member) or Cursor(*saved[0])
 
     def save_cursor(self, member: bytes, cursor: Cursor) -> None:
-        """Written later, by `flush_cursors`: a stale cursor costs only a few repeated ids."""
+        """`flush_cursors` writes it later, since a stale cursor costs only a few repeated ids."""
         if cursor != self.cursor_of(member):
             self.unsaved_cursors[member] = cursor
 
@@ -228,7 +243,7 @@ class Lane:
             return self._sign(appender, facts)
 
     def sealing_key(self) -> bytes:
-        """A key that no removed member holds, made now if there is none."""
+        """Return a key that no removed member holds, and make one if there is none."""
         if self._chosen and self._chosen[0] is self.roster:
             return self._chosen[1]
         key = choose_key(self.roster, self.key)
@@ -261,9 +276,9 @@ class Lane:
             raise
 
     def _store_own_admit(self, appender: "Appender") -> None:
-        """The inviter may have lost it to a restore. No device should read without being listed."""
+        """The inviter may have lost the admit to a restore, and no device should read unlisted."""
         for header, signature in self.admits[-1:]:
-            with suppress(Rejected):  # until its parents are here
+            with suppress(Rejected):  # It is refused until its parents are here.
                 appender.append(verify(Envelope(header, signature, [])))
 
     def _pass_on_keys(self, appender: "Appender") -> None:
@@ -282,7 +297,7 @@ class Lane:
         sealed: Sealed = (),
         learned: Sequence[int] = (),
     ) -> Verified:
-        while len(self.heads) > limits.PARENTS:  # so that what follows has seen every head
+        while len(self.heads) > limits.PARENTS:  # What follows must descend from every head.
             oldest = [*islice(self.heads.values(), limits.PARENTS)]
             appender.append(sign(self.identity, self.id, oldest))
         signed = sign(self.identity, self.id, [*self.heads.values()], facts, sealed)
@@ -339,23 +354,25 @@ class Lane:
     def _ancestry(self, number: int) -> int:
         def parents_of(child: int) -> list[int]:
             packed = value(self.db, "SELECT parents FROM envelope WHERE number = ?", child)
-            return list(msgpack.unpackb(packed)) if packed else []  # gone: the lane is being erased
+            return (
+                list(msgpack.unpackb(packed)) if packed else []
+            )  # None are left of an erased lane.
 
         if number not in self._ancestries:
             known = max((n for n in self._ancestries if n < number), default=0)
-            if self.heads and max(self.heads) - number < number - known:  # the shorter walk
+            if self.heads and max(self.heads) - number < number - known:  # Take the shorter walk.
                 found = ancestry_from_heads(number, parents_of, self.heads)
             else:
                 found = ancestry(number, parents_of, self._ancestries)
             self._ancestries[number] = found
-            if self.db.in_transaction:  # kept, so that no start has to walk the lane
+            if self.db.in_transaction:  # It is saved, so that no start has to walk the lane.
                 bits = found.to_bytes(number // 8 + 1, "little")
                 self.db.execute("UPDATE roster SET ancestry = ? WHERE envelope = ?", (bits, number))
         return self._ancestries[number]
 
 
 def _runs(sealed: Sealed) -> Iterator[Sealed]:
-    """Cut into envelopes. A peer would refuse an oversized payload, and all that follows it."""
+    """Cut entries into envelopes. A peer would refuse an oversized payload, and all after it."""
     start = size = 0
     for index, (_, payload) in enumerate(sealed):
         if len(payload) > limits.PAYLOAD_BYTES:
@@ -374,19 +391,19 @@ class _Place(NamedTuple):
 
 
 class Appender:
-    """Use inside the lane's transaction, and `finish` before it ends."""
+    """One batch of envelopes. Use it in the lane's transaction, and `finish` before the end."""
 
     def __init__(self, lane: Lane) -> None:
         self.lane, self.db = lane, lane.db
         self._first_row = self._next_row = last_row(lane.db) + 1
         self._last_number = last_envelope(lane.db)
         self._places: dict[bytes, _Place | None] = {}  # by envelope id
-        self._unsettled: list[bytes] = []
+        self._unsettled: list[bytes] = []  # shards for `settle` to look at
         # The roster is worked out once for a batch, however many facts the batch holds.
         self._unjudged: list[tuple[bytes, int, bytes]] = []  # author, number and id
         self._with_facts: list[RosterEnvelope] = []
         self._granted: dict[bytes, Role] = {}
-        # Written together, since statements cost more than rows do.
+        # These are written together, since statements cost more than rows do.
         self._envelopes: list[tuple[object, ...]] = []
         self._entries: list[tuple[object, ...]] = []
         self._arrivals: list[tuple[object, ...]] = []
@@ -401,7 +418,7 @@ class Appender:
             self._places |= dict.fromkeys(batch) | {row[0]: _Place(*row[1:]) for row in rows}
 
     def append(self, verified: Verified, learned: Sequence[int] = (), own: bool = False) -> None:
-        """Raises Rejected before it changes anything. `learned` keeps copied entries' times."""
+        """Raises Rejected before it changes anything. Copies bring their `learned` times."""
         lane, header, envelope = self.lane, verified.header, verified.envelope
         if verified.lane != lane.id:
             raise Rejected("lane", "an envelope belongs to another lane")
@@ -489,7 +506,7 @@ class Appender:
             self._record_arrival(verified.id)
 
     def _ever(self, key: bytes) -> Role:
-        """The strongest role ever granted to a key, counting a stranger as a keeper."""
+        """Return the strongest role ever granted to a key, counting a stranger as a keeper."""
         member = self.lane.roster.ever_admitted.get(key)
         return max(member.role if member else Role.KEEPER, self._granted.get(key, Role.KEEPER))
 
@@ -502,7 +519,7 @@ class Appender:
                 self._granted[admit.member] = max(admit.role, self._ever(admit.member))
 
     def _rejudge(self, old: Roster, new: Roster) -> None:
-        """Revisit the earlier envelopes whose standing has changed."""
+        """Revisit the earlier envelopes that the new roster holds, or no longer holds."""
 
         def role_of(roster: Roster, key: bytes) -> Role | None:
             return roster.admitted[key].role if key in roster.admitted else None

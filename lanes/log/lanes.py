@@ -2,6 +2,8 @@
 
 import os
 import time
+from collections.abc import ItemsView, Iterable, Iterator, Mapping, ValuesView
+from typing import TypeVar
 
 from msgspec import structs
 
@@ -19,18 +21,43 @@ from protocol.keyring import box_key
 from protocol.primitives import Identity
 from protocol.sealing import key_id
 
+K = TypeVar("K")
+
 PERSONAL = "personal"
 REAL_WORLD = World(lambda: time.time_ns() // 1000, os.urandom)
 _LANE_TABLES = ("arrival", "cursor", "head", "held", "roster", "missing", "doomed", "erasure")
 
 
+class Published(Mapping[K, Lane]):
+    """The lanes, for any thread to read. The log's thread replaces the dictionary and never
+    changes it, so a loop over the lanes sees them as they stood when it began."""
+
+    def __init__(self) -> None:
+        self.snapshot: dict[K, Lane] = {}
+
+    def __getitem__(self, key: K) -> Lane:
+        return self.snapshot[key]
+
+    def __iter__(self) -> Iterator[K]:
+        return iter(self.snapshot)
+
+    def __len__(self) -> int:
+        return len(self.snapshot)
+
+    def items(self) -> ItemsView[K, Lane]:
+        return self.snapshot.items()
+
+    def values(self) -> ValuesView[Lane]:
+        return self.snapshot.values()
+
+
 class Log:
-    """Used on one thread, except that others may look lanes up in `by_number`."""
+    """Used on one thread, except that others may look lanes up."""
 
     def __init__(self, db: Connection, keys: KeyFile, world: World = REAL_WORLD) -> None:
         self.db, self.key_file, self.world = db, keys, world
-        self.lanes: dict[bytes, Lane] = {}  # by id; those being erased are left out
-        self.by_number: dict[int, Lane] = {}
+        self.lanes = Published[bytes]()  # by id; those being erased are left out
+        self.by_number = Published[int]()
         self.reader = LogReader(db, self.by_number)
         migrate(db)
         for membership in keys.keys.memberships:
@@ -38,9 +65,9 @@ class Log:
 
     def named(self, name: str) -> Lane:
         """During a first pairing two lanes share a name: the new one has it once it has arrived."""
-        found = [lane for lane in list(self.lanes.values()) if lane.name == name]
+        found = [lane for lane in self.lanes.values() if lane.name == name]
         if not found:
-            known = ", ".join(sorted({lane.name for lane in list(self.lanes.values())}))
+            known = ", ".join(sorted({lane.name for lane in self.lanes.values()}))
             raise NotFound(f"there is no lane named {name!r}; this device has: {known}")
         return max(found, key=lambda lane: (lane.has_arrived, bool(lane.membership.absorbs)))
 
@@ -85,11 +112,10 @@ class Log:
         membership = structs.replace(lane.membership, **changes)
         self.key_file.put(membership)
         lane.membership = membership
-        if membership.erasing:
-            self.lanes.pop(lane.id, None)
+        self._publish(self.by_number.values())
 
     def erase_some_of(self, lane: Lane) -> bool:
-        """One short step of erasing a lane that was left. True while more remains."""
+        """Take one short step of erasing a lane that was left, and say whether more remains."""
         db = self.db
         query = """SELECT envelope.number, first_row, envelope.entries FROM arrival
             CROSS JOIN envelope ON envelope.id = arrival.envelope
@@ -113,14 +139,14 @@ class Log:
                 db.execute(f"DELETE FROM {table} WHERE lane = ?", (lane.number,))
             db.execute("DELETE FROM lane WHERE number = ?", (lane.number,))
         self.key_file.remove(lane.id)
-        del self.by_number[lane.number]
+        self._publish(other for other in self.by_number.values() if other is not lane)
         return False
 
     def due_rows(self, limit: int) -> list[int]:
-        return erasure.due_rows(self.db, list(self.lanes.values()), self.world.now(), limit)
+        return erasure.due_rows(self.db, self.lanes.values(), self.world.now(), limit)
 
     def erase(self, rows: list[int]) -> None:
-        erasure.erase(self.db, list(self.lanes.values()), rows, self.world.now())
+        erasure.erase(self.db, self.lanes.values(), rows, self.world.now())
         for lane in self.lanes.values():
             lane.recent.clear()
 
@@ -143,12 +169,15 @@ class Log:
                 self.db.execute("INSERT INTO lane (id) VALUES (?)", (membership.lane,))
         number = value(self.db, query, membership.lane)
         lane = Lane(self.db, number, membership, self.world, erasure.settle)
-        self.by_number[lane.number] = lane
-        if not membership.erasing:
-            if membership.founding and not lane.end:
-                lane.receive([Envelope(*membership.founding, [])])
-            self.lanes[lane.id] = lane
+        if membership.founding and not (lane.end or membership.erasing):
+            lane.receive([Envelope(*membership.founding, [])])
+        self._publish([*self.by_number.values(), lane])
         return lane
+
+    def _publish(self, lanes: Iterable[Lane]) -> None:
+        self.by_number.snapshot = {lane.number: lane for lane in lanes}
+        kept = (lane for lane in self.by_number.values() if not lane.membership.erasing)
+        self.lanes.snapshot = {lane.id: lane for lane in kept}
 
 
 def check_name(name: str, what: str) -> str:

@@ -34,7 +34,7 @@ def admit(lane: Lane, member: bytes, device: str, role: Role) -> Welcome:
 
 
 def find_member(lane: Lane, name_or_key: str) -> Member:
-    """Among all ever admitted, since a fork names a member that is already out."""
+    """Look among all that were ever admitted, since a fork names a member that is already out."""
     everyone = lane.roster.ever_admitted.values()
     found = [member for member in everyone if lane.roster.name_of(member.key) == name_or_key]
     if not found and name_or_key:

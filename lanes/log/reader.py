@@ -17,7 +17,7 @@ _COLUMNS = "row, envelope, shard, kind, generation, sensitivity, learned, payloa
 
 
 class Trail(Struct, gc=False):
-    """Everything that the log holds about one shard."""
+    """Every entry that the log holds about one shard. Merging them gives the shard's state."""
 
     lane: Lane
     id: bytes
@@ -58,7 +58,7 @@ class LogReader:
         return self._trails(f"shard IN ({inner})", (low, high, limit))
 
     def touched_by(self, rows: Sequence[int]) -> list[Trail]:
-        """The shards to which these rows belong."""
+        """Return the shards to which these rows belong."""
         inner = "SELECT shard FROM entry WHERE row IN (SELECT value FROM json_each(?))"
         return self._trails(f"shard IN ({inner})", (str(list(rows)),))
 
@@ -67,10 +67,10 @@ class LogReader:
         return self._trails(f"shard IN ({inner})", (first_row, last_row))
 
     def span_after(self, row: int, size: int) -> tuple[int, int] | None:
-        """The next run of rows that starts in one of these lanes, cut short if bodies are long."""
+        """Return the next run of rows that starts in one of these lanes. Long bodies shorten it."""
         query = f"""SELECT max(first_row, ?1 + 1) FROM envelope
             WHERE number >= (SELECT envelope FROM entry WHERE row > ?1 LIMIT 1) AND entries
-            AND +lane IN ({",".join(map(str, list(self.lanes)))}) LIMIT 1"""
+            AND +lane IN ({",".join(map(str, self.lanes))}) LIMIT 1"""
         first: int | None = value(self.db, query, row)
         if first is None:
             return None
@@ -82,7 +82,7 @@ class LogReader:
             size = max(size // 4, 1)
 
     def documents(self, numbers: Sequence[int]) -> list[Trail]:
-        """In the order given."""
+        """Return the shards with these numbers in the index, in the order given."""
         by_number = {trail.document: trail for trail in self.touched_by(numbers)}
         return [by_number[number] for number in numbers if number in by_number]
 

@@ -70,9 +70,9 @@ def connect_log(path: Path | str) -> Connection:
     return connect(
         path,
         "page_size = 4096",
-        "synchronous = FULL",  # a write is acknowledged only once it is on disk
-        "fullfsync = ON",  # which on macOS takes this too
-        "wal_autocheckpoint = 256",  # overwriting the journal syncs faster than extending it
+        "synchronous = FULL",  # A write is acknowledged only once it is on disk.
+        "fullfsync = ON",  # On macOS, reaching the disk takes this too.
+        "wal_autocheckpoint = 256",  # Overwriting the journal syncs faster than extending it.
         "cache_size = -3000",
     )
 
@@ -101,5 +101,5 @@ def last_revisit(db: Connection) -> int:
 
 
 def _last_given(db: Connection, table: str) -> int:
-    """Even if that row has been deleted since."""
+    """Return the last row id that the table gave out, even if that row has been deleted since."""
     return value(db, "SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0

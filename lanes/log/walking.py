@@ -1,16 +1,13 @@
 """Long passes over the log, in reads so short that the write-ahead log can still be truncated."""
 
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from itertools import product
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from msgspec import Struct
 
 from lanes.log.lane import Lane
 from lanes.log.reader import LogReader, Trail
-from lanes.log.schema import connect_log
-from lanes.system.database import Connection, DatabaseThread
-from lanes.vault import Vault
+from lanes.system.database import Connection
 from protocol import limits
 from protocol.envelopes import Envelope
 
@@ -33,19 +30,8 @@ class Arrival(Struct):
     learned: list[int] = []
 
 
-@asynccontextmanager
-async def side_thread(vault: Vault) -> AsyncIterator[DatabaseThread]:
-    """Neither a capture nor a recall ever queues behind work on this thread."""
-    thread = DatabaseThread(lambda: connect_log(vault.folder / "log.db"))
-    try:
-        await thread
-        yield thread
-    finally:
-        await thread.close()
-
-
 def arrivals_after(db: Connection, lane: Lane, position: int) -> list[Arrival]:
-    """The next page, parents first. An envelope comes again when a payload of it came late."""
+    """Return the next page, parents first. An envelope repeats if a payload of it came late."""
     query = """SELECT position, envelope, chain FROM arrival WHERE lane = ? AND position > ?
         ORDER BY position LIMIT ?"""
     page, size = [], 0
@@ -59,27 +45,11 @@ def arrivals_after(db: Connection, lane: Lane, position: int) -> list[Arrival]:
 
 
 def shards_after(reader: LogReader, row: int) -> tuple[int | None, list[Trail]]:
-    """The last row of the next span, if there is one, and the shards first captured within it."""
+    """Return the last row of the next span, if any, and the shards first captured within it."""
     if (span := reader.span_after(row, SPAN_ROWS)) is None:
         return None, []
     first, last = span
     return last, [t for t in reader.touched_between(first, last) if first <= t.document <= last]
-
-
-async def visit_shards(vault: Vault, thread: DatabaseThread, *visitors: Visitor) -> None:
-    """Show each shard that this device can read to the visitors, on that thread."""
-    lanes = {lane.number: lane for lane in list(vault.log.lanes.values()) if lane.id_key}
-
-    def step(after: int) -> int | None:
-        last, trails = shards_after(LogReader(thread.db, lanes), after)
-        for trail, visit in product(trails, visitors):
-            visit(trail)
-        return last
-
-    row: int | None = 0
-    while row is not None:
-        await vault.indexing.stand_aside()
-        row = await thread.run(step, row)
 
 
 def _arrival(db: Connection, position: int, identifier: bytes, chain: bytes) -> Arrival:

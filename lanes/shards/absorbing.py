@@ -1,6 +1,4 @@
-"""Long copies between lanes, taken in short steps: the first pairing, and forks."""
-
-from collections.abc import Iterator
+"""Copying a whole lane into another, in short steps. A first pairing and a fork both do this."""
 
 from msgspec import structs
 
@@ -9,15 +7,11 @@ from lanes.log.keys import Source
 from lanes.log.lane import Lane
 from lanes.log.lanes import Log
 from lanes.log.reader import LogReader, Trail
-from lanes.shards.copying import carried, copy, restated
-from lanes.shards.writing import id_in, next_generation
+from lanes.shards.copying import copy
 from lanes.system.database import value
 from protocol.entries import Kind
 from protocol.errors import NotAllowed
-from protocol.facts import Role
-from protocol.merge import Stored, in_effect, merge
-from protocol.primitives import digest
-from protocol.sealing import Plain
+from protocol.merge import merge
 
 STEP_ROWS = 500
 
@@ -44,47 +38,12 @@ def absorb_some(log: Log, lane: Lane, after_row: int) -> int | None:
 
 
 def fork(log: Log, old: Lane, device: str, name: str, without: bytes | None) -> Lane:
-    """A new lane with this device alone in it. The copying goes on in the background."""
+    """Make a new lane with this device alone in it. The copying goes on in the background."""
     if old.id_key is None:
         raise NotAllowed(f"cannot fork lane {old.name}: this device cannot read it")
     if name == old.name:
         log.update(old, name=log.free_name(f"{old.name}.old"))
     return log.create(name, device, Source(old.id, erase_after=False, without=without))
-
-
-def rescue_some(lane: Lane) -> int:
-    """Revive shards whose erasure is waiting on the brake. Returns how many; 0 when done."""
-    lane.require(Role.ADMIN, "undo a mass forget")
-    waiting = erasure.braked_rows(lane)[:STEP_ROWS]
-    trails = LogReader(lane.db, {lane.number: lane}).touched_by(waiting)
-    revived = [pair for trail in trails for pair in _revived(lane, trail)]
-    lane.write([plain for plain, _ in revived], [learned for _, learned in revived])
-    erasure.release_brake(lane, waiting)
-    return len(waiting)
-
-
-def _revived(lane: Lane, trail: Trail) -> Iterator[tuple[Plain, int]]:
-    """What the brake caught, restated above every tombstone, with its learned times."""
-    caught = erasure.caught_rows(lane, trail)
-    spared = structs.replace(trail, entries=[e for e in trail.entries if e.row in caught])
-    if (shard := merge(spared.entries)) is None:
-        return
-    fingerprint = shard.content.fingerprint
-    try:
-        generation = next_generation(trail)
-    except NotAllowed:  # a tombstone took the last generation, so the shard needs a new identity
-        fingerprint, generation = digest(b"rescued", fingerprint + lane.chain), 0
-    # Another device may have rescued it already. The text is compared, since a thief could pose.
-    present = {_saying(entry) for entry in in_effect(trail.entries)}
-    for entry in carried(spared, shard):
-        if _saying(entry) not in present and (entry.kind != Kind.RETRACT or shard.retraction):
-            plain = restated(spared, shard, entry, id_in(lane, fingerprint))
-            plain.generation, plain.content.fingerprint = generation, fingerprint
-            yield plain, entry.learned
-
-
-def _saying(entry: Stored) -> tuple[int, bytes, str]:
-    return entry.kind, entry.opened.content.operation, entry.opened.content.body
 
 
 def _without_mass_forget(trail: Trail, suspect: bytes) -> Trail:

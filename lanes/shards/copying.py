@@ -9,8 +9,10 @@ from collections.abc import Sequence
 from msgspec import structs
 
 from lanes.log.lane import Lane
+from lanes.log.lanes import Log
 from lanes.log.reader import Trail
-from lanes.shards.writing import Captured, Status, id_in, trails_of
+from lanes.shards.results import Captured, Status
+from lanes.shards.writing import id_in, trails_of
 from protocol.entries import Kind
 from protocol.facts import Role
 from protocol.generations import ERA
@@ -19,8 +21,8 @@ from protocol.sealing import Plain
 
 
 def copy(trails: Sequence[Trail], target: Lane, links: bool = True) -> list[Captured]:
-    """An outcome for each live shard. Sharing leaves out the links, which name other shards, and
-    with them the tombstones, which would erase what others wrote in the target."""
+    """Return an outcome for each live shard. Sharing leaves out the links, which name other
+    shards, and the tombstones, which would erase what others wrote in the target."""
     target.require(Role.WRITER, "write")
     left_out = () if links else (Kind.LINK, Kind.FORGET)
     sources = []
@@ -46,8 +48,14 @@ def copy(trails: Sequence[Trail], target: Lane, links: bool = True) -> list[Capt
     return outcomes
 
 
+def share(log: Log, trail: Trail, lane: str) -> Captured:
+    present = log.reader.documents([trail.document])  # A forget may have come since it was read.
+    return next(iter(copy(present, log.named(lane), links=False)), Captured(trail.id, "forgotten"))
+
+
 def carried(trail: Trail, shard: Shard | None) -> list[Stored]:
-    """The entries to copy. All get one author, so verbs that fell short here must stay behind."""
+    """Return the entries to copy. The copies all have one author, so a retract or forget that
+    did not reach the shard here would reach it there, and must stay behind."""
     if shard and len(trail.entries) == 1:
         return trail.entries
     entries = in_effect(trail.entries)
@@ -66,7 +74,7 @@ def carried(trail: Trail, shard: Shard | None) -> list[Stored]:
 
 
 def restated(trail: Trail, shard: Shard | None, entry: Stored, identifier: bytes) -> Plain:
-    """The entry as this device will sign it. Each capture takes the body that won."""
+    """Return the entry as this device will sign it. Each capture takes the body that won."""
     plain = entry.opened
     content = structs.replace(plain.content)
     if content.origin or entry.author != trail.lane.identity.public:
@@ -88,8 +96,8 @@ def _in_era_of(live: Shard | None, entries: Sequence[Stored]) -> list[Stored]:
 
 
 def _not_yet_in(present: Trail, entries: Sequence[Stored]) -> tuple[Status, list[Stored]]:
-    graves = tombstones(present.entries)
-    forgotten = max((grave.generation for grave in graves), default=-1)
+    forgets = tombstones(present.entries)
+    forgotten = max((tombstone.generation for tombstone in forgets), default=-1)
     operations = {e.plain.content.operation for e in present.entries if e.plain and e.role}
     new = [
         entry
@@ -98,6 +106,8 @@ def _not_yet_in(present: Trail, entries: Sequence[Stored]) -> tuple[Status, list
     ]
     if merge(present.entries):
         return "duplicate", new
-    if present.lane.role != Role.ADMIN and any(grave.role == Role.ADMIN for grave in graves):
+    if present.lane.role != Role.ADMIN and any(
+        tombstone.role == Role.ADMIN for tombstone in forgets
+    ):
         return "forgotten", []
     return "created" if any(entry.kind == Kind.CAPTURE for entry in new) else "forgotten", new

@@ -1,14 +1,12 @@
-"""The verbs: capture a shard, add to it, and forget it."""
+"""Capturing a shard, and adding to it."""
 
 from collections.abc import Sequence
-from typing import Literal
-
-from msgspec import Struct
 
 from lanes.intake.drafts import Prepared
 from lanes.log.lane import Lane
 from lanes.log.lanes import Log
 from lanes.log.reader import LogReader, Trail
+from lanes.shards.results import Captured, Status
 from protocol import generations
 from protocol.entries import Content, Kind
 from protocol.errors import NotAllowed
@@ -18,13 +16,6 @@ from protocol.primitives import digest, encode
 from protocol.sealing import Plain, shard_id
 
 OPERATION_BYTES = 12
-Status = Literal["created", "duplicate", "forgotten"]
-
-
-class Captured(Struct, gc=False):
-    id: bytes
-    status: Status
-    is_retracted: bool = False
 
 
 def trails_of(lane: Lane, ids: Sequence[bytes]) -> dict[bytes, Trail]:
@@ -72,6 +63,20 @@ def capture(lane: Lane, shards: Sequence[Prepared], revive: bool = False) -> lis
     return [outcomes[index] for index in range(len(ids))]
 
 
+def store(log: Log, shards: Sequence[Prepared], lane: str, revive: bool = False) -> list[Captured]:
+    """Capture these shards, with the amendments that an export gave them."""
+    outcomes = capture(log.named(lane), shards, revive)
+    _restore_notes(log.named(lane), shards)
+    return outcomes
+
+
+def revise(log: Log, trail: Trail, shard: Shard, kind: Kind, content: Content) -> None:
+    lane = log.replica_of(trail)
+    if kind == Kind.RETRACT:
+        require_reach(lane, trail, "retract")
+    write_new(lane, [annotation(trail, shard, kind, content)])
+
+
 def annotation(trail: Trail, shard: Shard, kind: Kind, content: Content) -> Plain:
     content.fingerprint = shard.content.fingerprint
     generation = generations.of_annotation(trail.entries, shard, trail.lane.identity.public)
@@ -89,31 +94,6 @@ def require_reach(lane: Lane, trail: Trail, verb: str) -> None:
         )
 
 
-def tombstone(trail: Trail, shard: Shard) -> Plain:
-    lane = trail.lane
-    generation = generations.of_forget(trail.entries, shard, lane.identity.public, lane.role)
-    content = Content(fingerprint=shard.content.fingerprint)
-    return Plain(Kind.FORGET, trail.id, generation, 0, "", (), content)
-
-
-def forget(lane: Lane, trails: Sequence[Trail]) -> int:
-    """Returns how many of them remain, because a writer's tombstone missed another's capture."""
-    shards = [(trail, merge(trail.entries)) for trail in trails]
-    write_new(lane, [tombstone(trail, shard) for trail, shard in shards if shard])
-    if lane.role == Role.ADMIN:
-        return 0
-    after = trails_of(lane, [trail.id for trail in trails]).values()
-    return sum(merge(trail.entries) is not None for trail in after)
-
-
-def lanes_with_copies(log: Log, trails: Sequence[Trail]) -> set[str]:
-    """The other lanes in which one of these shards, all of one lane, is live."""
-    others = [lane for lane in log.lanes.values() if lane.id_key and lane is not trails[0].lane]
-    merged = [merge(trail.entries) for trail in trails] if others else []
-    ids = [id_in(lane, shard.content.fingerprint) for lane in others for shard in merged if shard]
-    return {trail.lane.name for trail in log.reader.shards(ids) if merge(trail.entries)}
-
-
 def next_generation(trail: Trail) -> int:
     return generations.of_revival(trail.entries, trail.lane.role)
 
@@ -121,19 +101,19 @@ def next_generation(trail: Trail) -> int:
 def _decide(
     lane: Lane, trail: Trail, shard: Shard | None, new: Prepared, revive: bool
 ) -> tuple[Status, int | None]:
-    """The answer, and the generation to write under, if anything is to be written."""
-    graves = tombstones(trail.entries)
+    """Return the status, and the generation to write under if anything is to be written."""
+    forgets = tombstones(trail.entries)
     if shard and not (revive and shard.retraction):
         own_forget = generations.forgotten_by(trail.entries, lane.identity.public)
         writes = _changes(shard, new) and shard.generation > own_forget
         return "duplicate", shard.generation if writes else None
-    if not shard and not graves:
+    if not shard and not forgets:
         return "created", 0
     if not revive:
         return "forgotten", None
     if shard:
         require_reach(lane, trail, "revive")
-    elif any(grave.role == Role.ADMIN for grave in graves):
+    elif any(tombstone.role == Role.ADMIN for tombstone in forgets):
         lane.require(Role.ADMIN, "revive what an admin forgot")
     return "created", next_generation(trail)
 
@@ -150,7 +130,7 @@ def _changes(shard: Shard, new: Prepared) -> bool:
     )
 
 
-def restore_notes(lane: Lane, shards: Sequence[Prepared]) -> None:
+def _restore_notes(lane: Lane, shards: Sequence[Prepared]) -> None:
     """A note keeps its time. Its operation id follows from it, so two devices add it once."""
     notes = {id_in(lane, shard.content.fingerprint): shard.notes for shard in shards if shard.notes}
     entries = []

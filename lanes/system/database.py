@@ -31,7 +31,7 @@ class DatabaseThread(aiosqlite.Connection):
 
     @property
     def db(self) -> Connection:
-        """For use on this thread alone."""
+        """The connection, which only functions that run on this thread may use."""
         return self._conn
 
     async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -81,7 +81,7 @@ def is_disk_fault(error: BaseException) -> bool:
 
 
 def insert_rows(db: Connection, statement: str, rows: Sequence[Sequence[object]]) -> None:
-    """Many rows to a statement: executemany would give up the GIL once for each."""
+    """Insert many rows a statement, since executemany would give up the GIL once for each row."""
     for batch in batches(rows, _ROWS_PER_STATEMENT):
         values = ",".join([f"({marks(batch[0])})"] * len(batch))
         db.execute(f"{statement} VALUES {values}", [*chain.from_iterable(batch)])
@@ -100,7 +100,7 @@ def column(db: Connection, query: str, *arguments: object) -> list[Any]:
 
 
 def value(db: Connection, query: str, *arguments: object) -> Any:
-    """The first column of the first row, or None."""
+    """Return the first column of the first row, or None."""
     rows = db.execute(query, arguments).fetchall()
     return rows[0][0] if rows else None
 

@@ -1,8 +1,11 @@
-"""Bounded waits: for an event, and for calls that are under way."""
+"""Ways to wait without holding up the event loop."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class UnderWay:
@@ -20,13 +23,25 @@ class UnderWay:
             done.set_result(None)
 
     async def wait(self, seconds: float) -> None:
-        """For those that have begun, and not for later ones."""
+        """Wait for the calls that have begun, and not for later ones."""
         if self._calls:
             await asyncio.wait(self._calls.copy(), timeout=seconds)
 
 
-async def is_set_within(event: asyncio.Event, seconds: float) -> bool:
+async def is_set_within(event: asyncio.Event, seconds: float | None) -> bool:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
     return event.is_set()
+
+
+@asynccontextmanager
+async def off_the_loop(manager: AbstractContextManager[T]) -> AsyncIterator[T]:
+    """Enter and leave a context on a worker thread, because doing so touches the disk."""
+    entered = await asyncio.to_thread(manager.__enter__)
+    try:
+        yield entered
+    except BaseException as error:
+        await asyncio.to_thread(manager.__exit__, type(error), error, error.__traceback__)
+        raise
+    await asyncio.to_thread(manager.__exit__, None, None, None)

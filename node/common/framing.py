@@ -17,7 +17,7 @@ def framed(text: str) -> str:
 
 
 def inert(text: str) -> str:
-    """With no control characters and nothing that reads as the frame's tag; code stays as is."""
+    """Remove control characters, and disarm what reads as the frame's tag. Code stays as it is."""
     return _TAG.sub(_disarm, _INVISIBLE_LETTERS.sub("", safe_lines(text)))
 
 
@@ -26,12 +26,12 @@ def one_line(text: str) -> str:
 
 
 def size(text: str) -> int:
-    """Bytes inside a JSON string. Four make about a token, in any script."""
+    """Count the bytes inside a JSON string. Four make about a token, in any script."""
     return len(json.dumps(text, ensure_ascii=False).encode()) - 2
 
 
 def cut_to(text: str, room: int) -> str:
-    """The longest start of the text whose `size` fits."""
+    """Return the longest start of the text whose `size` fits."""
     if size(text := text[: max(room, 0)]) <= room:
         return text
     low, high = 0, len(text)

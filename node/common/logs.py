@@ -4,8 +4,6 @@ import logging
 import traceback
 from typing import Any
 
-from protocol.errors import MemlaneError
-
 
 class _Formatter(logging.Formatter):
     def formatException(self, exc_info: Any) -> str:
@@ -23,11 +21,3 @@ def log_to_stderr() -> None:
         logging.getLogger(package).setLevel(logging.INFO)
     # Strangers could otherwise fill the disk with malformed requests.
     logging.getLogger("aiohttp.server").setLevel(logging.CRITICAL)
-
-
-def describe(error: BaseException) -> str:
-    """One line for a user. An error that memlane did not expect is logged with its trace."""
-    if isinstance(error, MemlaneError):
-        return str(error)
-    logging.getLogger("node").error("unexpected error", exc_info=error)
-    return f"internal error ({type(error).__name__}): see node.log in the memlane home"

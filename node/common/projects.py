@@ -89,13 +89,13 @@ locate = Projects().locate
 
 
 def project_by_name(folder: str) -> Project:
-    """Without looking at the disk."""
+    """Name the project after the folder, without looking at the disk."""
     name = portable(folder).rpartition("/")[2].lower()
     return Project(_local(name), name)
 
 
 def portable(path: str) -> str:
-    """One spelling of a path from any system: forward slashes, a lower-case drive, no tail."""
+    """Spell any system's path one way: forward slashes, a lower-case drive, no final slash."""
     if match := re.match(r"(?:\\\\\?\\|/)?([A-Za-z]):(?=[\\/]|$)", path):
         path = f"{match[1].lower()}:{path[match.end() :]}"
     return path.replace("\\", "/").rstrip("/")

@@ -1,5 +1,1 @@
 """Opt-in: a local model says how a new shard bears on its neighbours, and that becomes links."""
-
-from node.consolidation.worker import Consolidator
-
-__all__ = ["Consolidator"]

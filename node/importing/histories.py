@@ -1,7 +1,6 @@
 """Scanning the agents' histories, and following those that were scanned."""
 
 import asyncio
-import logging
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -10,12 +9,12 @@ from pathlib import Path
 import msgspec
 
 from lanes.system.files import write_private
-from node.common.logs import describe
+from lanes.system.supervisor import Supervisor
 from node.common.tools import folder_variables
 from node.importing import Importer, Report
 from protocol.errors import MemlaneError
 
-logger = logging.getLogger(__name__)
+JOB = "watch"
 _EVERY_TOOL = "*"
 RETRY_SECONDS = 10.0
 HEAD_START = 0.5  # for the command that started the node
@@ -30,13 +29,13 @@ class _Scanned(msgspec.Struct):
 
 
 class Histories:
-    def __init__(self, home: Path, importer: Importer, faults: dict[str, str]) -> None:
-        self._path, self._importer, self._faults = home / "scanned.json", importer, faults
+    def __init__(self, home: Path, importer: Importer) -> None:
+        self._path, self._importer = home / "scanned.json", importer
         self._saved = _Scanned()
         with suppress(OSError, msgspec.DecodeError):
             self._saved = msgspec.json.decode(self._path.read_bytes(), type=_Scanned)
         self._variables = self._saved.variables | folder_variables(os.environ)
-        self._moved = asyncio.Event()
+        self._supervisor: Supervisor | None = None  # Set once the histories are to be followed.
         importer.relocate({**os.environ, **self._variables})
 
     async def scan(self, tools: Sequence[str], dry_run: bool, given: Mapping[str, str]) -> Report:
@@ -49,30 +48,21 @@ class Histories:
         scanned = _Scanned(sorted({*self._saved.tools, *(tools or [_EVERY_TOOL])}), variables)
         if scanned != self._saved:
             self._saved = scanned
-            self._moved.set()
+            if self._supervisor:
+                await self._supervisor.stop(JOB)
+                self.follow(self._supervisor)
             with suppress(MemlaneError):
-                write_private(self._path, msgspec.json.encode(scanned))
+                await asyncio.to_thread(write_private, self._path, msgspec.json.encode(scanned))
         return report
 
-    async def follow(self) -> None:
-        await (asyncio.sleep(HEAD_START) if self._saved.tools else self._moved.wait())
-        while True:
-            self._moved.clear()
-            watching = asyncio.create_task(self._watch())
-            try:
-                await self._moved.wait()
-            finally:
-                watching.cancel()
-                await asyncio.gather(watching, return_exceptions=True)
+    def follow(self, supervisor: Supervisor) -> None:
+        """Watch the histories that have been scanned, now and after any later scan."""
+        self._supervisor = supervisor
+        tools = None if _EVERY_TOOL in self._saved.tools else self._saved.tools
 
-    async def _watch(self) -> None:
-        while True:
-            self._faults.pop("watch", None)
-            try:
-                await self._importer.watch(
-                    None if _EVERY_TOOL in self._saved.tools else self._saved.tools
-                )
-            except Exception as error:
-                self._faults["watch"] = describe(error)
-                logger.error("watching stopped: %s", self._faults["watch"])
-            await asyncio.sleep(RETRY_SECONDS)
+        async def watch() -> None:
+            await asyncio.sleep(HEAD_START)
+            await self._importer.watch(tools, lambda: supervisor.recovered(JOB))
+
+        if self._saved.tools:
+            supervisor.start(JOB, watch, pause=RETRY_SECONDS)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 
 from node.common.tools import TOOLS
@@ -36,7 +36,7 @@ class Importer:
         self._rules = Rules(self._settings, self._home)
 
     async def preview(self, tools: Sequence[str], environ: Mapping[str, str]) -> Report:
-        """A dry run under another environment, which changes nothing here."""
+        """Make a dry run under another environment, which changes nothing here."""
         return await Importer(self._sink, self._settings, environ).scan(tools, dry_run=True)
 
     async def scan(self, tools: Sequence[str] = (), dry_run: bool = False) -> Report:
@@ -68,12 +68,17 @@ class Importer:
         text = text.encode(errors="replace").decode()
         return await self._import([Task("rows", text, len(text), first_line=first_line)], lane, "")
 
-    async def watch(self, only: Sequence[str] | None = None) -> None:
-        """Follow the histories until cancelled."""
+    async def watch(self, only: Sequence[str] | None, on_import: Callable[[], None]) -> None:
+        """Follow the histories until cancelled, or until importing fails."""
         from node.importing.watcher import Watcher
 
+        async def follow(found: Mapping[str, scanner.Found]) -> None:
+            async with self._scanning:
+                await self._catch_up(found, Report(), await self._loaded(), dry_run=False)
+            on_import()
+
         tools = [tool for tool in self._tools() if only is None or tool in only]
-        await Watcher(tools, self._home, self._rules, self._follow).run()
+        await Watcher(tools, self._home, self._rules, follow).run()
 
     async def summary(self) -> dict[str, ToolSummary]:
         return (await self._loaded()).summary()
@@ -91,10 +96,6 @@ class Importer:
             if tool in wanted and tool in excluded:
                 raise InvalidInput(f"{tool} is excluded from import: change exclude_tools first")
         return [tool for tool in TOOLS if tool in (wanted or TOOLS) and tool not in excluded]
-
-    async def _follow(self, found: Mapping[str, scanner.Found]) -> None:
-        async with self._scanning:
-            await self._catch_up(found, Report(), await self._loaded(), dry_run=False)
 
     async def _load(self) -> Bookmarks:
         return await asyncio.to_thread(Bookmarks, self._sink, await self._sink.bookmarks())
@@ -149,13 +150,13 @@ class Importer:
     async def _batches(
         self, tasks: list[Task], lane: str, label: str, saved: Bookmarks
     ) -> AsyncGenerator[Batch, None]:
-        """A job's batches, each read while the one before it is being stored."""
+        """Yield a job's batches, each read while the one before it is being stored."""
         if not tasks:
             return
         job = Job(tasks, lane, self._settings, dict(self._home.environ), dict(saved.projects))
         progress = Progress(label, 0, sum(task.size for task in tasks))
         is_large = progress.total > THREAD_BYTES or tasks[0].kind == "url"
-        worker = Worker() if is_large else None
+        worker = await asyncio.to_thread(Worker) if is_large else None
         batches = worker.batches(job) if worker else _in_this_process(job)
         coming = asyncio.ensure_future(asyncio.to_thread(next, batches, None))
         try:

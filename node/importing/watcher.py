@@ -15,18 +15,17 @@ from contextlib import suppress
 
 import watchfiles
 
+from lanes.system.waiting import is_set_within
 from node.importing import scanner
 from node.importing.parsing.places import Home
 from node.importing.rules import Rules
 from node.importing.scanner import Found, Site
-from protocol.errors import MemlaneError
 
 log = logging.getLogger(__name__)
 logging.getLogger("watchfiles").setLevel(logging.WARNING)  # it would log every change
 
 POLL_SECONDS = 1.0
 LIST_SECONDS = 120.0
-RETRY_SECONDS = 10.0
 _LIST_SECONDS_WITHOUT_EVENTS = 5.0
 _LATEST_FILES = 16
 _SETTLE_MS = 250
@@ -46,7 +45,7 @@ class Watcher:
         self._latest: list[str] = []
         self._listed = float("-inf")
         self._touched: set[str] = set()
-        self._is_deaf = False  # a root was removed, and its watches with it
+        self._lost_watches = False  # a root was removed, and its watches with it
         self._wake = asyncio.Event()
 
     async def run(self) -> None:
@@ -58,31 +57,20 @@ class Watcher:
                 touched, self._touched = self._touched, set()
                 before, has_events = self._sites, bool(listener and not listener.done())
                 changed = await asyncio.to_thread(self._look, touched, has_events)
-                if self._sites != before or self._is_deaf:
-                    self._is_deaf = False
+                if self._sites != before or self._lost_watches:
+                    self._lost_watches = False
                     await _stop(listener, stop)
                     stop = asyncio.Event()
                     listener = asyncio.create_task(self._listen(stop))
                 if changed:
-                    await self._import(changed)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(POLL_SECONDS):
-                        await self._wake.wait()
+                    await self._catch_up(changed)
+                await is_set_within(self._wake, POLL_SECONDS)
         finally:
             await _stop(listener, stop)
 
-    async def _import(self, changed: Mapping[str, Found]) -> None:
-        try:
-            await self._catch_up(changed)
-        except Exception as error:  # a full disk, say: the histories will still be there
-            cause = error if isinstance(error, MemlaneError) else type(error).__name__
-            log.warning("cannot import new messages, and will try again: %s", cause)
-            await asyncio.sleep(RETRY_SECONDS)
-            self._listed = float("-inf")
-
     async def _listen(self, stop: asyncio.Event) -> None:
         roots = {str(site.place.root) for site in self._sites if not site.place.polled}
-        real = {os.path.realpath(root): root for root in roots}
+        real = await asyncio.to_thread(lambda: {os.path.realpath(root): root for root in roots})
         if not roots:
             return
         events = watchfiles.awatch(
@@ -105,7 +93,7 @@ class Watcher:
                 if any(
                     kind == watchfiles.Change.deleted and path in real for kind, path in changes
                 ):
-                    self._is_deaf = True
+                    self._lost_watches = True
                 self._touched.update(
                     root + path[len(actual) :]
                     for _, path in changes
@@ -118,16 +106,16 @@ class Watcher:
             log.warning("no file events (%s): polling the histories instead", type(error).__name__)
 
     def _look(self, touched: set[str], has_events: bool) -> dict[str, Found]:
-        """The files that changed since the last look; after a full listing, all of them."""
+        """Return the files that changed since the last look, or all after a full listing."""
         sites = scanner.sites(self._tools, self._home)
         interval = LIST_SECONDS if has_events else _LIST_SECONDS_WITHOUT_EVENTS
         if sites != self._sites or time.monotonic() - self._listed > interval:
             self._sites, self._listed = sites, time.monotonic()
             changed = self._files = scanner.find(sites, self._rules)
         else:
-            strangers = touched - self._files.keys()
-            seen = scanner.find((s for s in sites if _may_have_news(s, strangers)), self._rules)
-            for path in (*self._latest, *(touched - strangers)):
+            unknown = touched - self._files.keys()
+            seen = scanner.find((s for s in sites if _may_have_news(s, unknown)), self._rules)
+            for path in (*self._latest, *(touched - unknown)):
                 with suppress(OSError):
                     site = self._files[path].site
                     seen[path] = Found(site, site.place.stamp(path))

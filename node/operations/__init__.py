@@ -1,1 +1,1 @@
-"""Every module here is imported, and registers its operations with `@operation`."""
+"""All that a user or an agent can ask of a node: one function and one request type for each."""

@@ -11,8 +11,7 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from lanes.backup import restoring, saving
-from lanes.backup.records import Addresses
+from lanes.backup.records import Addresses, RestoredLane, SavedLane
 from lanes.index import views
 from lanes.vault import Vault
 from node.common.settings import about
@@ -35,14 +34,14 @@ class BackupFile(Request, kw_only=True):
 class BackedUp(Struct):
     path: str
     bytes: int
-    lanes: list[saving.SavedLane]
+    lanes: list[SavedLane]
     warnings: list[str]
 
 
 class Restored(Struct):
     device: str
     time: datetime  # of the backup
-    lanes: list[restoring.RestoredLane]
+    lanes: list[RestoredLane]
     warnings: list[str]
 
 
@@ -51,8 +50,8 @@ async def backup(caller: Caller, request: BackupFile) -> BackedUp:
     """Write the log and the keys to one passphrase-protected file."""
     addresses = Addresses() if request.tenant else _addresses_in(caller.node.network.book)
     async with _vault_and_file(caller, request) as (vault, path):
-        lanes = await saving.save(vault, path, request.passphrase, addresses)
-        size = path.stat().st_size
+        lanes = await vault.care.back_up(path, request.passphrase, addresses)
+        size = await asyncio.to_thread(os.path.getsize, path)
     warnings = [
         f"{lane.name}: damaged payloads left out: {lane.damaged:,}; run `memlane doctor`"
         for lane in lanes
@@ -65,9 +64,9 @@ async def backup(caller: Caller, request: BackupFile) -> BackedUp:
 async def restore(caller: Caller, request: BackupFile) -> Restored:
     """Merge a backup into this memory."""
     async with _one_restore, _vault_and_file(caller, request) as (vault, path):
-        manifest, lanes = await restoring.restore(vault, path, request.passphrase)
+        manifest, lanes = await vault.care.restore(path, request.passphrase)
     if not request.tenant:
-        _recall_addresses(caller.node.network, manifest.addresses)
+        await _recall_addresses(caller.node.network, manifest.addresses)
     warnings = [warning for lane in lanes for warning in _restore_warnings(lane)]
     return Restored(manifest.device, views.moment(manifest.time), lanes, warnings)
 
@@ -76,11 +75,11 @@ async def restore(caller: Caller, request: BackupFile) -> Restored:
 async def _vault_and_file(caller: Caller, request: BackupFile) -> AsyncIterator[tuple[Vault, Path]]:
     if "\0" in request.path or not Path(request.path).is_absolute():
         raise InvalidInput("the path of a backup must be absolute")
-    path = Path(os.path.realpath(request.path))
+    path = Path(await asyncio.to_thread(os.path.realpath, request.path))
     whose = (
         nullcontext(caller)
         if request.tenant is None
-        else caller.node.tenants.lodging(request.tenant).use()
+        else caller.node.tenants.memory_of(request.tenant).use()
     )
     try:
         async with whose as holder:
@@ -96,7 +95,7 @@ def _addresses_in(book: AddressBook) -> Addresses:
     return Addresses([*map(str, book.saved.typed)], seen)
 
 
-def _recall_addresses(network: Network, old: Addresses) -> None:
+async def _recall_addresses(network: Network, old: Addresses) -> None:
     """Where this device has seen a member since, that is the better guess."""
     book = network.book
     for text in old.typed:
@@ -104,10 +103,10 @@ def _recall_addresses(network: Network, old: Addresses) -> None:
     for member, texts in old.seen.items():
         for text in () if book.seen(member) else reversed(texts):
             book.remember(member, Address.parse(text))
-    network.refresh()
+    await network.refresh()
 
 
-def _restore_warnings(lane: restoring.RestoredLane) -> Iterator[str]:
+def _restore_warnings(lane: RestoredLane) -> Iterator[str]:
     if lane.pending_forgets:
         yield (
             f"{lane.name}: {lane.pending_forgets:,} forgotten shards are hidden but not erased; "

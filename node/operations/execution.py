@@ -54,7 +54,7 @@ async def execute(caller: Caller, request: Exec) -> Executed:
     if (request.command is None) == (not request.commands):
         raise InvalidInput("give either `command` or `commands`")
     commands = [_permitted(line) for line in request.commands or [request.command or ""]]
-    if not os.path.isabs(request.cwd) or not os.path.isdir(request.cwd):
+    if not os.path.isabs(request.cwd) or not await asyncio.to_thread(os.path.isdir, request.cwd):
         raise InvalidInput("give `cwd`, the absolute path of the folder to run in")
     redactor, results = caller.vault.redactor, []
     room = max(request.excerpt_chars // len(commands), _LEAST_CHARS)

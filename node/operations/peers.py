@@ -6,13 +6,13 @@ from typing import Literal
 from msgspec import Struct
 
 from lanes.index import views
-from lanes.log.lanes import PERSONAL
+from lanes.vault import PERSONAL
 from node.common import times
 from node.operations.context import Caller
 from node.operations.registry import operation
 from node.operations.requests import Request
 from node.peers.addresses import Address
-from node.peers.levelling import Levelling
+from node.peers.catching_up import CatchingUp
 from node.peers.pairing.joining import Joined, Joining
 from node.peers.report import Peer, peers_of
 from protocol import pairing
@@ -51,11 +51,11 @@ class Peers(Struct):
 @operation("invite")
 async def invite(caller: Caller, request: Invite) -> Invited:
     """Make a single-use code with which another device joins a lane."""
-    network, lane = caller.node.network, caller.vault.log.named(request.lane)
-    role = request.role or ("admin" if lane.name == PERSONAL else "writer")
-    code = await network.invite(lane, Role[role.upper()])
+    network, lane = caller.node.network, request.lane
+    role = request.role or ("admin" if lane == PERSONAL else "writer")
+    code = await network.invite(caller.vault.lanes.id_of(lane), Role[role.upper()])
     expires = views.moment(times.now() + int(pairing.LIFETIME * 1e6))
-    return Invited(pairing.spell_code(code), lane.name, role, expires, network.own_addresses())
+    return Invited(pairing.spell_code(code), lane, role, expires, network.own_addresses())
 
 
 @operation("join")
@@ -69,28 +69,23 @@ async def join(caller: Caller, request: Join) -> Joined:
 @operation("sync")
 async def sync(caller: Caller, request: Request) -> Peers:
     """Return when level with every reachable peer, and searchable."""
-    network, chores = caller.node.network, caller.vault.chores
-    levelling = Levelling(network, None)
-    await levelling.run()
-    await chores.finish_moves()
-    await levelling.run(dial=False)  # passes on what one peer gave to the others
-    await chores.erase_due()
-    await caller.vault.indexing.catch_up()
-    if levelling.trouble:
-        raise MemlaneError(levelling.trouble)
+    network = caller.node.network
+    catching_up = CatchingUp(network)
+    await catching_up.run_and_settle()
+    if catching_up.trouble:
+        raise MemlaneError(catching_up.trouble)
     return Peers(peers_of(network))
 
 
 @operation("peer/add")
 async def add_peer(caller: Caller, request: AtAddress) -> Peers:
     """Dial this address from now on."""
-    caller.node.network.book.add(Address.parse(request.address))
-    caller.node.network.refresh()
+    await caller.node.network.add_address(Address.parse(request.address))
     return Peers(peers_of(caller.node.network))
 
 
 @operation("peer/remove")
 async def remove_peer(caller: Caller, request: AtAddress) -> Peers:
     """Stop dialling this address."""
-    caller.node.network.forget_address(Address.parse(request.address))
+    await caller.node.network.forget_address(Address.parse(request.address))
     return Peers(peers_of(caller.node.network))

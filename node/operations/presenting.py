@@ -14,13 +14,13 @@ _AMENDMENTS, _LINKS = 2, 3
 
 
 def listing(hits: Sequence[Hit], room: int, least: int = _LEAST_EXCERPT) -> list[str]:
-    """An entry for each hit, from the first, for as long as each has room to say something."""
+    """Word each hit, from the first, for as long as each has room to say something."""
     parts: list[tuple[str, str]] = []
     needs: list[int] = []
     reserved = 0
     for hit in hits:
-        head, tail = f"{heading(hit)}\n  ", "".join(f"\n  {line}" for line in _afterwords(hit))
-        fixed, need = size(f"{head}{tail}\n"), size(_gist(hit))
+        head, tail = f"{heading(hit)}\n  ", "".join(f"\n  {line}" for line in _amendment_lines(hit))
+        fixed, need = size(f"{head}{tail}\n"), size(_excerpt_line(hit))
         if parts and fixed + reserved + min(need, least) > room:
             break
         parts.append((head, tail))
@@ -31,7 +31,7 @@ def listing(hits: Sequence[Hit], room: int, least: int = _LEAST_EXCERPT) -> list
         floor = min(needs[place], least)
         weight = 2 if place < _FAVOURED else 1
         wanting = sum(need > least for need in needs[place + 1 :])
-        gist = _gist(hits[place], floor + (room - reserved) * weight // (weight + wanting))
+        gist = _excerpt_line(hits[place], floor + (room - reserved) * weight // (weight + wanting))
         room, reserved = room - size(gist), reserved - floor
         entries.append(f"{head}{gist}{tail}")
     return entries
@@ -90,7 +90,7 @@ def _flags(hit: Hit) -> list[str]:
     return flags + [f"{_short(k.relation)} {k.id[:ID_CHARS]}" for k in hit.links[-_LINKS:]]
 
 
-def _afterwords(hit: Hit) -> list[str]:
+def _amendment_lines(hit: Hit) -> list[str]:
     notes = [] if hit.withheld else hit.amendments
     lines = [
         f"amended {note.event_time:%Y-%m-%d}: {_short(note.text, _NOTE_BYTES)}"
@@ -100,8 +100,8 @@ def _afterwords(hit: Hit) -> list[str]:
     return [f"(earlier amendments: {earlier})", *lines] if earlier else lines
 
 
-def _gist(hit: Hit, room: int | None = None) -> str:
-    """The excerpt on one line. If it must shrink, what goes first is the run-up to the match."""
+def _excerpt_line(hit: Hit, room: int | None = None) -> str:
+    """Put the excerpt on one line. If it must shrink, the text before the match goes first."""
     text = _withheld(hit) if hit.withheld else one_line(hit.excerpt)
     if room is None or size(text) <= room:
         return text

@@ -2,11 +2,9 @@
 
 from msgspec import Struct
 
-from lanes.index.reader import Reader, Showing
-from lanes.index.views import Hit
-from lanes.log.lanes import PERSONAL
+from lanes.index.views import Showing
 from lanes.search.types import Filters
-from node.common import times
+from lanes.vault import PERSONAL
 from node.common.framing import framed, size
 from node.operations.context import Caller
 from node.operations.presenting import listing
@@ -31,17 +29,11 @@ class Briefing(Struct):
 @operation("session_start")
 async def session_start(caller: Caller, request: SessionStart) -> Briefing:
     """Give what is most worth knowing about a folder's project, framed as data; or nothing."""
-    domain = caller.locate(request.cwd).domain
-    trusted = (PERSONAL, *caller.node.settings.inject_lanes)
-    lanes = [lane.number for lane in caller.vault.log.lanes.values() if lane.name in trusted]
+    domain = (await caller.locate(request.cwd)).domain
+    lanes = caller.vault.lanes.numbers([PERSONAL, *caller.node.settings.inject_lanes])
     filters = Filters(domain=domain, lanes=lanes, max_sensitivity=Sensitivity.NORMAL)
-
-    def choose(reader: Reader) -> list[Hit]:
-        chosen = reader.search.most_useful(reader.db, filters, times.now())[: 2 * _MOST]
-        hits = reader.hits(chosen, filters, Showing(Sensitivity.NORMAL, excerpt_chars=400))
-        return [hit for hit in hits if hit.state == "live" and hit.wrong <= hit.useful][:_MOST]
-
-    await caller.vault.indexing.nearly_catch_up()
-    hits = await caller.vault.read(choose) if domain else []
+    showing = Showing(Sensitivity.NORMAL, excerpt_chars=400)
+    hits = await caller.vault.most_useful(filters, showing, 2 * _MOST) if domain else []
+    hits = [hit for hit in hits if hit.state == "live" and hit.wrong <= hit.useful][:_MOST]
     entries = listing(hits, TEXT_BYTES - size(framed(_PREFACE)), _LEAST_EXCERPT)
     return Briefing(framed(_PREFACE + "\n".join(entries)) if entries else "")

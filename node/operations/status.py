@@ -1,9 +1,8 @@
 """What a node holds, what it is doing, and stopping it."""
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from lanes.index.reader import Reader
-from lanes.index.summary import LaneSummary, summarise
+from lanes.index.summary import Summary
 from node.importing import Progress, ToolSummary
 from node.operations.context import Caller
 from node.operations.registry import operation
@@ -11,12 +10,8 @@ from node.operations.requests import Request
 from node.peers.report import Peer, peers_of, refusals_of
 
 
-class Status(Struct, kw_only=True):
+class Status(Summary, kw_only=True):
     device: str
-    shards: int  # live
-    unindexed: int
-    unembedded: int
-    lanes: list[LaneSummary]
     peers: list[Peer] = []
     listening: str | None = None  # the peer port, while it is open
     sources: dict[str, ToolSummary] = {}
@@ -31,24 +26,12 @@ class Working(Struct):
 async def status(caller: Caller, request: Request) -> Status:
     """Give the lanes, the peers, and whatever is behind or wrong."""
     vault = caller.vault
-
-    def read(reader: Reader) -> Status:
-        unindexed = reader.index.backlog(reader.log.db)
-        lanes = summarise(reader, list(vault.log.lanes.values()))
-        return Status(
-            device=vault.settings.device,
-            shards=sum(lane.shards for lane in lanes),
-            unindexed=unindexed,
-            unembedded=reader.search.unembedded(reader.db),
-            lanes=lanes,
-            problems=list(vault.chores.faults.values()),
-        )
-
-    found = await vault.read(read)
+    found = Status(device=vault.settings.device, **structs.asdict(await vault.summary()))
+    found.problems = [*vault.supervisor.faults.values()]
     if node := caller.owner_of:
         found.peers, found.listening = peers_of(node.network), node.network.listening
         found.sources = await caller.importer.summary()
-        found.problems += [*node.network.faults, *refusals_of(node.network), *node.faults.values()]
+        found.problems += refusals_of(node.network)
     return found
 
 
@@ -58,13 +41,12 @@ async def progress(caller: Caller, request: Request) -> Working:
     vault = caller.vault
     if caller.importer.progress:
         return Working(caller.importer.progress)
-    if vault.chores.copied:
-        return Working(Progress("copying", *vault.chores.copied))
+    if vault.lanes.copied:
+        return Working(Progress("copying", *vault.lanes.copied))
     if receiving := caller.node.network.links.receiving():
         return Working(Progress("receiving", *receiving))
-    behind = await vault.read(lambda reader: reader.index.backlog(reader.log.db))
-    done = vault.index.progress.row
-    return Working(Progress("indexing", done, done + behind) if behind else None)
+    indexed = await vault.indexed()
+    return Working(Progress("indexing", *indexed) if indexed else None)
 
 
 @operation("down")

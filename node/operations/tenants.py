@@ -1,5 +1,6 @@
 """The owner's operations on tenants."""
 
+import asyncio
 from datetime import datetime
 
 from msgspec import Struct, structs
@@ -46,7 +47,7 @@ async def add(caller: Caller, request: OfTenant) -> TenantAdded:
     """Make a tenant, with a memory of its own and a token for it."""
     tenants, name = caller.node.tenants, request.name
     token, warnings = await tenants.add(name), _unreachable(caller)
-    if tenants.folder_of(name).exists():
+    if await asyncio.to_thread(tenants.folder_of(name).exists):
         warnings.append(
             f"this token opens the memory of the earlier tenant {name}: for someone else, "
             f"first run `memlane tenant remove {name} --erase`, or choose another name"
@@ -76,4 +77,8 @@ async def remove(caller: Caller, request: RemoveTenant) -> TenantRemoved:
 def _unreachable(caller: Caller) -> list[str]:
     off = 'tenants cannot connect: set tenant_listen = ":7743" in config.toml, and restart the node'
     node = caller.node
-    return [] if node.tenants.endpoint.url else [node.faults.get("tenant_listen", off)]
+    return (
+        []
+        if node.tenants.endpoint.url
+        else [node.vault.supervisor.faults.get("tenant_listen", off)]
+    )

@@ -2,24 +2,36 @@
 
 import os
 from collections.abc import AsyncIterator
+from typing import Annotated
 
 import msgspec
+from msgspec import Meta
 
-from lanes.index.views import shard_fields
-from lanes.log.reader import LogReader
-from lanes.log.walking import shards_after, side_thread
-from lanes.system.database import Connection
-from node.common import times
+from lanes.vault import PERSONAL
+from node.common.settings import about
 from node.importing import Report, ToolSummary
 from node.operations.context import Caller
 from node.operations.registry import operation
-from node.operations.requests import Export, Import, Request, Scan
-from protocol.entries import Sensitivity
+from node.operations.requests import Request
 from protocol.errors import InvalidInput, NotAllowed
 from protocol.facts import Role
-from protocol.merge import merge
 
-_encode_lines = msgspec.json.Encoder().encode_lines
+
+class Scan(Request, kw_only=True):
+    tools: list[str] = []
+    dry_run: bool = False
+    variables: Annotated[dict[str, str], about("Those that move a history, like CODEX_HOME")] = {}
+
+
+class Import(Request, kw_only=True):
+    path: Annotated[str, about("An absolute path on the node's machine, or a URL")] | None = None
+    lines: Annotated[str, about("JSON Lines, in place of a path")] | None = None
+    first_line: Annotated[int, Meta(ge=1, le=2**40)] = 1
+    lane: str = PERSONAL
+
+
+class Export(Request, kw_only=True):
+    lane: str | None = None
 
 
 class Sources(msgspec.Struct):
@@ -33,7 +45,7 @@ async def scan(caller: Caller, request: Scan) -> Report:
     """Import what is new in the agents' histories. Returns when it is searchable by keyword."""
     report = await caller.node.histories.scan(request.tools, request.dry_run, request.variables)
     if not request.dry_run:
-        await caller.vault.indexing.catch_up()
+        await caller.vault.settle()
     return report
 
 
@@ -47,7 +59,7 @@ async def sources(caller: Caller, request: Request) -> Sources:
 @operation("import", for_tenants=True)
 async def import_(caller: Caller, request: Import) -> Report:
     """Import JSON Lines, a chat export, Markdown or a video's captions."""
-    caller.vault.log.named(request.lane).require(Role.WRITER, "import")
+    caller.vault.lanes.require(request.lane, Role.WRITER, "import")
     if request.path is None and request.lines is not None:
         report = await caller.importer.import_lines(request.lines, request.lane, request.first_line)
     elif request.path is None or request.lines is not None:
@@ -58,34 +70,11 @@ async def import_(caller: Caller, request: Import) -> Report:
         report = await caller.importer.import_path(request.path, request.lane)
     else:
         raise InvalidInput("the path to import must be absolute")
-    await caller.vault.indexing.catch_up()
+    await caller.vault.settle()
     return report
 
 
 @operation("export", for_tenants=True)
 async def export(caller: Caller, request: Export) -> AsyncIterator[bytes]:
     """Give every live shard, as JSON Lines that `import` reads back."""
-    log = caller.vault.log
-    await caller.vault.chores.finish_moves()
-    lanes = [log.named(request.lane)] if request.lane is not None else list(log.lanes.values())
-
-    readable = {lane.number: lane for lane in lanes if lane.id_key}
-
-    def page(db: Connection, after: int) -> tuple[int | None, bytes]:
-        last, trails = shards_after(LogReader(db, readable), after)
-        rows, now = [], times.now()
-        for trail in trails:
-            if (shard := merge(trail.entries)) and not shard.retraction:
-                fields = shard_fields(trail, shard, now, Sensitivity.SECRET)
-                rows.append(fields | {"utility": shard.content.utility})  # the prior, undecayed
-        return last, _encode_lines(rows)
-
-    async def pages() -> AsyncIterator[bytes]:
-        after: int | None = 0
-        async with side_thread(caller.vault) as thread:
-            while after is not None:
-                await caller.vault.indexing.stand_aside()
-                after, lines = await thread.run(page, thread.db, after)
-                yield lines
-
-    return pages()
+    return await caller.vault.export(request.lane)

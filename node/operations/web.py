@@ -10,7 +10,6 @@ from node.common.settings import about
 from node.operations.context import Caller
 from node.operations.registry import operation
 from node.operations.requests import Request
-from node.web.browsers import browsers_of
 
 
 class SignOut(Request, kw_only=True):
@@ -37,14 +36,14 @@ class Rendered(Struct):
 @operation("web/link")
 async def link(caller: Caller, request: Request) -> SignInLink:
     """Make a single-use link that signs a browser in to the web app."""
-    code, expires = browsers_of(caller.node.home).new_link()
+    code, expires = caller.node.browsers.new_link()
     return SignInLink(f"{caller.node.url}/#link={code}", datetime.fromtimestamp(expires, UTC))
 
 
 @operation("web/signout")
 async def sign_out(caller: Caller, request: SignOut) -> SignedOut:
     """Sign browsers out of the web app."""
-    return SignedOut(browsers_of(caller.node.home).sign_out(request.key))
+    return SignedOut(await asyncio.to_thread(caller.node.browsers.sign_out, request.key))
 
 
 @operation("web/render")

@@ -1,5 +1,6 @@
 """Peers' addresses: those the user typed, and where each member was last seen."""
 
+import asyncio
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from lanes.system.files import write_private
-from protocol.errors import InvalidInput, MemlaneError, NotFound
+from protocol.errors import InvalidInput, NotFound
 
 DEFAULT_PORT = 7741
 ADDRESSES_PER_MEMBER = 3  # such as at home, at work, and over a VPN
@@ -49,13 +50,14 @@ class AddressBook:
         self._path, self.saved = path, _Saved()
         with suppress(OSError, msgspec.DecodeError):
             self.saved = msgspec.json.decode(path.read_bytes(), type=_Saved)
+        self._on_disk, self._saving, self.changed = self.saved, asyncio.Lock(), asyncio.Event()
 
     def seen(self, member: bytes) -> list[Address]:
         return self.saved.seen.get(member.hex(), [])
 
     def add(self, address: Address) -> None:
         if address not in self.saved.typed:
-            self._save(replace(self.saved, typed=[*self.saved.typed, address]))
+            self._note(replace(self.saved, typed=[*self.saved.typed, address]))
 
     def remove(self, address: Address) -> None:
         def without(addresses: list[Address]) -> list[Address]:
@@ -65,7 +67,7 @@ class AddressBook:
         rest = replace(self.saved, typed=without(self.saved.typed), seen=seen)
         if rest == self.saved:
             raise NotFound(f"{address} is not a known address: see `memlane status`")
-        self._save(rest)
+        self._note(rest)
 
     def remember(self, member: bytes, address: Address) -> None:
         latest = list(dict.fromkeys([address, *self.seen(member)]))[:ADDRESSES_PER_MEMBER]
@@ -74,13 +76,14 @@ class AddressBook:
     def remember_port(self, port: int) -> None:
         self._note(replace(self.saved, port=port))
 
-    def _note(self, saved: _Saved) -> None:
-        """What the node learned by itself is of use even if the disk is too full to keep it."""
-        if saved != self.saved:
-            self.saved = saved
-            with suppress(MemlaneError):
-                self._save(saved)
+    async def save(self) -> None:
+        """Changes take effect at once, and reach the disk only through this."""
+        async with self._saving:
+            self.changed.clear()
+            if (saved := self.saved) != self._on_disk:
+                await asyncio.to_thread(write_private, self._path, msgspec.json.encode(saved))
+                self._on_disk = saved
 
-    def _save(self, saved: _Saved) -> None:
-        write_private(self._path, msgspec.json.encode(saved))
+    def _note(self, saved: _Saved) -> None:
         self.saved = saved
+        self.changed.set()

@@ -1,12 +1,20 @@
-"""Keeps trying each known address, for as long as the node behind it is not linked."""
+"""Keeps trying each known address, for as long as the node behind it is not linked.
+
+Each address is a target, which is in one of these states:
+
+- Resting: its node is linked, by this address or another. The loss of any link wakes it.
+- Pausing: the last try failed, and the pause depends on how. `hurry` ends the pause.
+- Trying: it is dialling, or running the link that it made.
+"""
 
 import asyncio
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
-from node.common.logs import describe
+from lanes.system.supervisor import Supervisor, describe
+from lanes.system.waiting import is_set_within
 from node.peers.addresses import Address
 from node.peers.links import Links
 from node.peers.transport import Stranger, Unreachable, dial
@@ -33,7 +41,7 @@ class Target:
     def __init__(self, address: Address) -> None:
         self.address = address
         self.leads: list[Lead] = []
-        self.node = b""  # of the link that it last led to
+        self.node = b""  # the `node` of the link that it last led to
         self.error: str | None = None
         self.tried_at = 0.0  # when the last finished try began
         self.failures = 0
@@ -42,10 +50,9 @@ class Target:
 
 
 class Dialler:
-    def __init__(self, links: Links) -> None:
+    def __init__(self, links: Links, supervisor: Supervisor) -> None:
         self.targets: dict[str, Target] = {}  # by address
-        self._links = links
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._links, self._supervisor = links, supervisor
         links.on_loss.append(lambda _: self._wake_all())
 
     def aim(self, leads: Iterable[Lead]) -> None:
@@ -59,9 +66,7 @@ class Dialler:
         for address, its_leads in wanted.items():
             if (target := self.targets.get(str(address))) is None:
                 target = self.targets[str(address)] = Target(address)
-                task = asyncio.create_task(self._keep_trying(target))
-                self._tasks.add(task)
-                task.add_done_callback(self._tasks.discard)
+                self._supervisor.start("dial", partial(self._keep_trying, target))
             if target.leads != its_leads:
                 target.leads = its_leads
                 target.wake.set()
@@ -80,9 +85,7 @@ class Dialler:
 
     async def close(self) -> None:
         self.targets.clear()
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._supervisor.stop("dial")
 
     def _is_linked(self, lead: Lead) -> bool:
         if lead.member:
@@ -101,9 +104,7 @@ class Dialler:
             target.wake.clear()
             pause = target.not_before - time.monotonic() if self.is_needed(target) else None
             if pause is None or pause > 0:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(pause):
-                        await target.wake.wait()
+                await is_set_within(target.wake, pause)
                 continue
             rank = min(lead.addresses.index(target.address) for lead in target.leads)
             await asyncio.sleep(rank * STAGGER_SECONDS)
@@ -122,7 +123,7 @@ class Dialler:
                 await self._links.run(wire, Side.DIALLER, target.address, proved)
         except Exception as error:
             target.error, target.tried_at = describe(error), started
-            if target.not_before:  # or it was hurried meanwhile
+            if target.not_before:  # It is zero if the target was hurried meanwhile.
                 target.not_before = started + _pause(error, target.failures)
 
 

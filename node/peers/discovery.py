@@ -9,8 +9,11 @@ from contextlib import AsyncExitStack, suppress
 from zeroconf import Error, IPVersion, ServiceStateChange, Zeroconf
 from zeroconf.asyncio import AsyncServiceBrowser, AsyncServiceInfo, AsyncZeroconf
 
+from lanes.system.supervisor import Supervisor
+from lanes.system.waiting import is_set_within
 from node.peers.addresses import Address
 from node.peers.interfaces import Own, own_addresses, worth_dialling
+from protocol.errors import MemlaneError
 from protocol.primitives import VERSION
 
 SERVICE = "_memlane._tcp.local."
@@ -27,13 +30,14 @@ class Discovery:
 
     def __init__(
         self,
+        supervisor: Supervisor,
         listen_host: str,
         port: int | None,
         on_found: Callable[[Sequence[Address]], None],
         is_anyone_missing: Callable[[], bool],
     ) -> None:
         self.found: dict[str, list[Address]] = {}
-        self.fault: str | None = None
+        self._supervisor = supervisor
         self.answered_by = time.monotonic() + ANSWER_SECONDS
         self._listen_host, self._port = listen_host, port
         self._on_found, self._is_anyone_missing = on_found, is_anyone_missing
@@ -43,7 +47,7 @@ class Discovery:
         self._heard: dict[tuple[str, Zeroconf], list[Address]] = {}
         self._resolving: dict[tuple[str, Zeroconf], asyncio.Task[None]] = {}
         self._wake = asyncio.Event()
-        self._running = asyncio.create_task(self._run())
+        supervisor.start("mdns", self._run, pause=CHECK_SECONDS)
 
     def announce(self, port: int | None) -> None:
         if port != self._port:
@@ -55,21 +59,20 @@ class Discovery:
         self._wake.set()
 
     async def close(self) -> None:
-        self._running.cancel()
-        await asyncio.gather(self._running, return_exceptions=True)
+        await self._supervisor.stop("mdns")
+        self._supervisor.recovered("mdns")
 
     async def _run(self) -> None:
-        """Starts afresh after a sleep or a change of network, so that it asks and tells again."""
-        while True:
-            try:
+        """Start afresh after a sleep or a change of network, to browse and announce again."""
+        try:
+            while True:
                 self._own = own_addresses(self._listen_host)
                 await self._serve()
-            except (OSError, RuntimeError, Error) as error:
-                self.fault = f"mDNS is not working ({error}): use `memlane peer add`"
-                await asyncio.sleep(CHECK_SECONDS)
+        except (OSError, RuntimeError, Error) as error:
+            raise MemlaneError(f"mDNS is not working ({error}): use `memlane peer add`") from None
 
     async def _serve(self) -> None:
-        port, label = self._port, os.urandom(8).hex()  # new each time: it cannot follow a laptop
+        port, label = self._port, os.urandom(8).hex()  # A new name cannot follow a laptop.
         self._name = f"{label}.{SERVICE}"
         async with AsyncExitStack() as stack:
             stack.callback(self._forget_all)
@@ -80,12 +83,12 @@ class Discovery:
                 if port:
                     service = _service(label, port, self._own)
                     await mdns.async_register_service(service, cooperating_responders=True)
-            self.fault = None
+            self._supervisor.recovered("mdns")
             while await self._browse(responders, port):
                 pass
 
     async def _browse(self, responders: list[Zeroconf], port: int | None) -> bool:
-        """True when it is time to ask again; false when the network or the port has changed."""
+        """Return True when it is time to ask again, and False if the network or port changed."""
         self.answered_by = time.monotonic() + ANSWER_SECONDS
         self._ask_at = time.monotonic() + ASK_AGAIN_SECONDS
         browsers = [AsyncServiceBrowser(r, SERVICE, [self._on_service]) for r in responders]
@@ -95,9 +98,7 @@ class Discovery:
                     return True
                 self._wake.clear()
                 before = time.time()  # the monotonic clock stands still during a sleep
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(CHECK_SECONDS):
-                        await self._wake.wait()
+                await is_set_within(self._wake, CHECK_SECONDS)
                 if time.time() - before > SLEPT_SECONDS:
                     break
             return False

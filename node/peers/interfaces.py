@@ -19,7 +19,7 @@ class Own(NamedTuple):
 
 
 def own_addresses(listen_host: str) -> list[Own]:
-    """Where others can reach a socket bound to this host, IPv4 first."""
+    """List where others can reach a socket bound to this host, IPv4 first."""
     if versions := _WILDCARDS.get(listen_host):
         own = [a for a in _assigned() if a.ip.version in versions and not a.ip.is_loopback]
     else:
@@ -28,7 +28,7 @@ def own_addresses(listen_host: str) -> list[Own]:
 
 
 def worth_dialling(hosts: Iterable[str], own: list[Own]) -> list[str]:
-    """Likeliest first. Anyone can announce anything, so far-away addresses are left out."""
+    """Return the likeliest first. Anyone can announce anything, so distant hosts are left out."""
     networks = [ipaddress.ip_network((a.ip, a.prefix), strict=False) for a in own]
     ranked = []
     for host in hosts:

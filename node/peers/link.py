@@ -1,10 +1,14 @@
-"""One live connection: moves bytes between a wire and the protocol's session."""
+"""One live connection, which moves bytes between a wire and the protocol's session.
+
+Three tasks run until one of them fails. The reader feeds each message to the session. The writer
+polls the session whenever it is woken or a deadline comes. The third sends keepalives.
+"""
 
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
+from lanes.system.waiting import is_set_within
 from lanes.vault import Vault
 from node.peers.addresses import Address
 from node.peers.transport import Unreachable, Wire
@@ -42,7 +46,7 @@ class Link:
         self.wake()
 
     async def run(self) -> None:
-        """Always ends by raising the reason."""
+        """This always ends by raising the reason why the link ended."""
         work = (self._read(), self._write(), self.wire.keep_alive())
         tasks = [asyncio.create_task(part) for part in work]
         try:
@@ -51,8 +55,8 @@ class Link:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-            tasks.clear()  # or their errors, this frame and the wire's buffers make a cycle
-            await self._vault.on_log(self.session.close)
+            tasks.clear()  # Otherwise their errors keep the wire's buffers alive in a cycle.
+            await self._vault.peering.drive(self.session.close)
 
     async def probe(self) -> None:
         def probe_all() -> None:
@@ -60,14 +64,14 @@ class Link:
                 if lane.channel:
                     lane.channel.probe()
 
-        await self._vault.on_log(probe_all)
+        await self._vault.peering.drive(probe_all)
         self.wake()
 
     async def _read(self) -> None:
-        # Never waits for a send: two nodes that both did would block each other for good.
+        # This never waits for a send. Two nodes that both did would block each other for good.
         while True:
             message = await self.wire.receive()
-            await self._vault.on_log(self.session.receive, message, time.monotonic())
+            await self._vault.peering.drive(self.session.receive, message, time.monotonic())
             self.wire.assembler.trusted = self.session.trusted
             self.wake()
 
@@ -75,7 +79,7 @@ class Link:
         session = self.session
         while True:
             self._wake.clear()
-            messages, deadline, ended, self.lanes = await self._vault.on_log(self._poll)
+            messages, deadline, ended, self.lanes = await self._vault.peering.drive(self._poll)
             for message in messages:
                 await self.wire.send(message)
             if ended:
@@ -84,9 +88,7 @@ class Link:
                 # Clones share keys, and any member could claim another's process: it takes both.
                 self.node = session.peer.process + min(member.key for member in self.members)
             self._on_step(self)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(deadline and deadline - time.monotonic()):
-                    await self._wake.wait()
+            await is_set_within(self._wake, deadline and deadline - time.monotonic())
 
     def _poll(self) -> tuple[list[bytes], float | None, str | None, dict[bytes, SharedLane]]:
         session = self.session

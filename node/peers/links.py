@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from lanes.log.lane import Lane
+from lanes.system.supervisor import describe
+from lanes.system.waiting import is_set_within
 from lanes.vault import Vault
-from node.common.logs import describe
 from node.peers.addresses import Address, AddressBook
 from node.peers.link import Link
 from node.peers.transport import Stranger, Unreachable, Wire
@@ -46,7 +47,7 @@ class Links:
         return {shared.member.key for _, shared in self.syncing() if shared.member}
 
     def receiving(self) -> tuple[int, int] | None:
-        """Envelopes held and in all, for the lane that is furthest behind a peer."""
+        """Return the envelopes stored and in all, for the lane that is furthest behind a peer."""
         gaps = [(s.replica.end, s.channel.taker.peer_end) for _, s in self.syncing() if s.channel]
         return max(
             (gap for gap in gaps if gap[0] < gap[1]), key=lambda g: g[1] - g[0], default=None
@@ -73,9 +74,7 @@ class Links:
 
     async def next_step(self, seconds: float) -> None:
         self._stepped.clear()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._stepped.wait()
+        await is_set_within(self._stepped, seconds)
 
     async def answer(self, wire: Wire, host: str, proved: Callable[[], None]) -> None:
         with suppress(MemlaneError):
@@ -84,7 +83,7 @@ class Links:
     async def run(
         self, wire: Wire, side: Side, address: Address, proved: Callable[[bytes], None]
     ) -> None:
-        """Always ends by raising the reason. `proved` is given the `node` of a fellow member."""
+        """This always ends by raising the reason. `proved` is given a fellow member's `node`."""
 
         def on_step(link: Link) -> None:
             if link.node and self.live.get(link.node) is not link and not session.ended:
@@ -96,7 +95,7 @@ class Links:
             self._stepped.set()
 
         hello = Hello(VERSION, os.urandom(32), self.process, self._own_port() or 0)
-        session = Session(side, wire.certificate, hello, self._vault.log.lanes)
+        session = Session(side, wire.certificate, hello, self._vault.peering.lanes)
         link = Link(self._vault, wire, session, address, on_step)
         try:
             await link.run()
@@ -164,7 +163,7 @@ def _learn_port(link: Link) -> None:
 
 
 def _precedence(link: Link, own: bytes) -> tuple[bytes, bytes]:
-    """Made only of what both ends know, so that both drop the same link."""
+    """This uses only what both ends know, so that both drop the same link."""
     session = link.session
     dialler = own if session.side is Side.DIALLER else link.node[: len(own)]
     return dialler, session.dialler_nonce

@@ -20,7 +20,7 @@ def peers_of(network: Network) -> list[Peer]:
     """A device has a key for each lane, so its keys are gathered by name and address."""
     links, targets = network.links, network.dialler.targets
     peers: dict[tuple[str, str | None], Peer] = {}
-    for lane in list(network.vault.log.lanes.values()):
+    for lane in network.vault.peering.lanes.values():
         linked = {s.member.key: (link, s) for link, s in links.syncing(lane) if s.member}
         members = {m.key: m for m in lane.introduced} | lane.roster.members
         members |= {key: shared.member for key, (_, shared) in linked.items() if shared.member}
@@ -50,7 +50,7 @@ def peers_of(network: Network) -> list[Peer]:
 
 
 def refusals_of(network: Network) -> list[str]:
-    lanes = network.vault.log.lanes
+    lanes = network.vault.peering.lanes
     return [
         f"the peer at {address} does not count this device as a member of {lanes[lane].name}: "
         "if it was removed, it needs a new invitation"

@@ -20,7 +20,7 @@ from protocol.framing import KEEPALIVE, Assembler, frames
 FRAME_LIMIT = limits.FRAME_BYTES + 16
 CONNECT_SECONDS = 2.5
 KEEPALIVE_SECONDS = 1.5
-SILENCE_SECONDS = 4.0  # then the link is taken for dead, and dialled again
+SILENCE_SECONDS = 4.0  # After this the link is taken for dead, and dialled again.
 STRANGER_SECONDS = 15.0  # to pair, or to prove a membership
 STRANGER_FRAMES = 64  # empty frames cost time, but hardly count towards the limit on bytes
 
@@ -101,7 +101,7 @@ class Wire:
 
 
 def hang_up(raw: Socket | None) -> None:
-    """Beneath TLS, since asyncio ignores `abort` on a TLS transport that was closed twice."""
+    """Shut the socket beneath TLS, since asyncio ignores `abort` on a transport closed twice."""
     if raw:
         with suppress(OSError):
             raw.shutdown(SHUT_RDWR)
@@ -118,7 +118,7 @@ async def dial(
     ) -> aiohttp.ClientResponse:
         response = await send(request)
         stack.callback(response.close)
-        if response.status != 101:  # and so no redirect is followed
+        if response.status != 101:  # This also keeps any redirect from being followed.
             raise Stranger("it is not a memlane node")
         if response.connection and response.connection.transport:
             opened.append(response.connection.transport)

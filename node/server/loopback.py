@@ -1,43 +1,40 @@
 """The loopback server, and who may use it."""
 
+import asyncio
 import hmac
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from node.client.connection import token_proof
-from node.operations.context import Caller
+from node.operations.context import Context
 from node.operations.registry import load_operations
 from node.operations.requests import REQUEST_BYTES
-from node.server import add_monitoring
+from node.server.metrics import Timings
+from node.server.monitoring import add_monitoring
 from node.server.routes import CALLER, add_api, errors_as_json, refusal
 from node.server.web import add_app, require_permitted
-from node.web.browsers import browsers_of
 from protocol.errors import MemlaneError
-
-if TYPE_CHECKING:
-    from node.server.node import Node
 
 
 @asynccontextmanager
-async def serving(node: "Node") -> AsyncIterator[None]:
+async def serving(node: Context, token: str, timings: Timings) -> AsyncIterator[None]:
     async def hello(request: web.Request) -> web.Response:
-        return web.Response(text=token_proof(node.token, request.query.get("nonce", ""), node.port))
+        return web.Response(text=token_proof(token, request.query.get("nonce", ""), node.port))
 
     load_operations()
     app = web.Application(middlewares=[errors_as_json], client_max_size=REQUEST_BYTES)
-    public = [app.router.add_get("/hello", hello).resource, *add_app(app, browsers_of(node.home))]
-    app.middlewares.append(_guard(node, public))
-    add_monitoring(app, node)
+    public = [app.router.add_get("/hello", hello).resource, *add_app(app, node.browsers)]
+    app.middlewares.append(_guard(node, token, public))
+    add_monitoring(app, node, timings)
     add_api(app)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1.0)
     await runner.setup()
     try:
-        listener = _bind(node)
+        listener = await asyncio.to_thread(_bind, node)
         node.port = listener.getsockname()[1]
         await web.SockSite(runner, listener).start()
         yield
@@ -50,9 +47,7 @@ def bearer_token(request: web.Request) -> bytes:
     return token.encode(errors="replace") if scheme.lower() == "bearer" else b""
 
 
-def _guard(node: "Node", public: list[web.AbstractResource | None]) -> Middleware:
-    owner, browsers = Caller(node.vault, node.importer, node), browsers_of(node.home)
-
+def _guard(node: Context, token: str, public: list[web.AbstractResource | None]) -> Middleware:
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         # A web page can reach loopback under a name of its own (DNS rebinding), or from afar.
@@ -64,18 +59,18 @@ def _guard(node: "Node", public: list[web.AbstractResource | None]) -> Middlewar
         if request.match_info.route.resource in public:
             return await handler(request)
         if session := request.headers.get("Memlane-Session"):
-            if not browsers.accepts(session, node.port):
+            if not node.browsers.accepts(session, node.port):
                 return refusal(401, "this browser is not signed in: run `memlane ui`")
             await require_permitted(request)
-        elif not hmac.compare_digest(bearer_token(request), node.token.encode()):
+        elif not hmac.compare_digest(bearer_token(request), token.encode()):
             return refusal(401, "send the token in node.json as `Authorization: Bearer TOKEN`")
-        request[CALLER] = owner
+        request[CALLER] = node.owner
         return await handler(request)
 
     return guard
 
 
-def _bind(node: "Node") -> socket.socket:
+def _bind(node: Context) -> socket.socket:
     """The last port is tried first, since an installed web app is tied to its origin."""
     if port := node.settings.api_port:
         try:

@@ -5,13 +5,13 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, suppress
 from functools import cache
-from typing import TYPE_CHECKING
+from importlib.metadata import version
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from node.operations.context import Caller
-from node.operations.health import health_of
+from node.operations.checking import health
+from node.operations.context import Context
 from node.operations.registry import load_operations
 from node.operations.requests import Request
 from node.operations.status import Status, status
@@ -19,9 +19,6 @@ from node.peers.addresses import Address
 from node.server.metrics import CONTENT_TYPE, Timings, family
 from node.server.ports import listening
 from node.server.routes import errors_as_json, json_response
-
-if TYPE_CHECKING:
-    from node.server.node import Node
 
 _LANE_TOTALS = {
     "entries": "Entries in the log.",
@@ -33,28 +30,29 @@ _LANE_TOTALS = {
 }
 
 
-def mount(app: web.Application, node: "Node") -> list[web.AbstractResource | None]:
+def add_monitoring(app: web.Application, node: Context, timings: Timings) -> None:
+    """Serve /healthz and /metrics, and count the operations that this app serves."""
     one_at_a_time = asyncio.Lock()  # so that a flood of scrapes cannot crowd out the real work
 
     async def healthz(_: web.Request) -> web.Response:
         async with one_at_a_time:
-            health = await health_of(node)
-        return json_response(health, 503 if health.failing else 200)
+            answer = await health(node.owner, Request())
+        return json_response(answer, 503 if answer.failing else 200)
 
     async def metrics(_: web.Request) -> web.Response:
         async with one_at_a_time:
-            now = await status(Caller(node.vault, node.importer, node), Request())
-        body = "".join(_families(node, now)).encode()
+            now = await status(node.owner, Request())
+            facts = await asyncio.to_thread(lambda: (_stored_bytes(node), _build()))
+        body = "".join(_families(now, timings, *facts)).encode()
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})
 
-    app.middlewares.append(timing(node.timings))
-    pages = {"/healthz": healthz, "/metrics": metrics}
-    return [app.router.add_get(path, page).resource for path, page in pages.items()]
+    app.middlewares.append(timing(timings))
+    app.add_routes([web.get("/healthz", healthz), web.get("/metrics", metrics)])
 
 
-def monitoring_port(node: "Node") -> AbstractAsyncContextManager[Address]:
+def monitoring_port(node: Context, timings: Timings) -> AbstractAsyncContextManager[Address]:
     app = web.Application(middlewares=[_without_detail])
-    mount(app, node)
+    add_monitoring(app, node, timings)
     return listening(app, "metrics_listen", node.settings.metrics_listen)
 
 
@@ -83,7 +81,7 @@ async def _without_detail(request: web.Request, handler: Handler) -> web.StreamR
     return web.Response(status=503) if response.status in (409, 500) else response
 
 
-def _families(node: "Node", now: Status) -> Iterator[str]:
+def _families(now: Status, timings: Timings, stored: int, build: dict[str, str]) -> Iterator[str]:
     gauges = {
         "shards": (now.shards, "Live shards that this device can read."),
         "unindexed": (now.unindexed, "Log rows that are not yet searchable."),
@@ -94,20 +92,20 @@ def _families(node: "Node", now: Status) -> Iterator[str]:
         "to_send": (sum(peer.to_send for peer in now.peers), "Envelopes that peers still lack."),
         "to_receive": (sum(peer.to_receive for peer in now.peers), "Envelopes still to fetch."),
         "problems": (len(now.problems), "Problems that `memlane status` shows."),
-        "storage_bytes": (_stored_bytes(node), "Size of the log and the index."),
+        "storage_bytes": (stored, "Size of the log and the index."),
     }
     for name, about in _LANE_TOTALS.items():
         gauges[name] = sum(getattr(lane, name) for lane in now.lanes), about
     for name, (value, about) in gauges.items():
         yield from family(f"memlane_{name}", "gauge", about, value)
-    yield from family("memlane_build_info", "gauge", "The version.", [("", _build(), 1)])
+    yield from family("memlane_build_info", "gauge", "The version.", [("", build, 1)])
     yield from family("process_cpu_seconds_total", "counter", "CPU time.", time.process_time())
-    counts, durations = node.timings.counts(), node.timings.histogram()
+    counts, durations = timings.counts(), timings.histogram()
     yield from family("memlane_operations_total", "counter", "Requests answered.", counts)
     yield from family("memlane_operation_seconds", "histogram", "Time to answer.", durations)
 
 
-def _stored_bytes(node: "Node") -> int:
+def _stored_bytes(node: Context) -> int:
     total = 0
     for path in (*node.home.glob("log.db*"), *node.home.glob("index.db*")):
         with suppress(FileNotFoundError):  # the index is being rebuilt
@@ -117,6 +115,4 @@ def _stored_bytes(node: "Node") -> int:
 
 @cache
 def _build() -> dict[str, str]:
-    from importlib.metadata import version
-
     return {"version": version("memlane")}

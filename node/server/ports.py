@@ -1,16 +1,15 @@
 """Serving on a port that a setting names."""
 
-import os
+import asyncio
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from socket import socket as Socket
 
 from aiohttp import web
 
 from node.peers.addresses import Address
-from node.peers.port import listen_at
-from protocol.errors import InvalidInput, MemlaneError
+from node.peers.port import open_port
+from protocol.errors import InvalidInput
 
 IDLE_SECONDS = 60
 
@@ -22,24 +21,12 @@ def address_in(setting: str, text: str) -> Address:
     return Address.parse(text, listening=True)
 
 
-def open_port(address: Address, setting: str) -> Socket:
-    try:
-        return listen_at(address)
-    except (OSError, UnicodeError) as error:
-        number = getattr(error, "errno", None) or 0
-        why = os.strerror(number) if number > 0 else "no such host"
-        raise MemlaneError(
-            f"cannot listen on {address} ({why}): change `{setting}` in config.toml, "
-            "and restart the node"
-        ) from None
-
-
 @asynccontextmanager
 async def listening(
     app: web.Application, setting: str, text: str, tls: ssl.SSLContext | None = None
 ) -> AsyncIterator[Address]:
     address = address_in(setting, text)
-    socket = open_port(address, setting)
+    socket = await asyncio.to_thread(open_port, address, setting)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1, keepalive_timeout=IDLE_SECONDS)
     try:
         await runner.setup()

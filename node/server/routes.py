@@ -1,15 +1,18 @@
 """The /v1 routes. Whoever mounts them first puts the caller in `request[CALLER]`."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from node.common.logs import describe
+from lanes.system.supervisor import describe
 from node.operations.context import Caller
 from node.operations.registry import call
 from node.operations.requests import REQUEST_BYTES
+from node.server.mcp.http import handle
+from node.server.openapi import document
 from protocol.errors import InvalidInput, MemlaneError, NotAllowed, NotFound
 
 CALLER = web.RequestKey("caller", Caller)
@@ -70,12 +73,8 @@ async def _operation(request: web.Request) -> web.StreamResponse:
 
 
 async def _mcp(request: web.Request) -> web.StreamResponse:
-    from node.server.mcp.http import handle
-
     return await handle(request, request[CALLER])
 
 
 async def _openapi(request: web.Request) -> web.Response:
-    from node.server.openapi import document
-
-    return json_response(document())
+    return json_response(await asyncio.to_thread(document))

@@ -1,30 +1,30 @@
 """The HTTP API and MCP for tenants, over TLS. The owner's token means nothing here."""
 
+import asyncio
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
+from node.operations.context import Caller, Context
 from node.operations.requests import REQUEST_BYTES
 from node.server.certificate import tenant_tls
 from node.server.loopback import bearer_token
+from node.server.metrics import Timings
 from node.server.monitoring import timing
 from node.server.ports import address_in, listening
 from node.server.routes import CALLER, add_api, errors_as_json, refusal
 from node.tenants.register import Endpoint, Tenants
 
-if TYPE_CHECKING:
-    from node.server.node import Node
-
 
 @asynccontextmanager
-async def tenant_port(node: "Node") -> AsyncIterator[None]:
+async def tenant_port(node: Context, timings: Timings) -> AsyncIterator[None]:
     setting = ("tenant_listen", node.settings.tenant_listen)
-    tls = tenant_tls(node.home, node.settings, address_in(*setting).host)
-    middlewares = [errors_as_json, _guard(node.tenants), timing(node.timings)]
+    tls = await asyncio.to_thread(tenant_tls, node.home, node.settings, address_in(*setting).host)
+    node.tenants.holder_of(b"")  # A damaged list of tenants keeps the port shut.
+    middlewares = [errors_as_json, _guard(node.tenants), timing(timings)]
     app = web.Application(middlewares=middlewares, client_max_size=REQUEST_BYTES)
     add_api(app)
     async with listening(app, *setting, tls.context) as address:
@@ -35,7 +35,7 @@ async def tenant_port(node: "Node") -> AsyncIterator[None]:
         yield
 
 
-def _guard(tenants: Tenants) -> Middleware:
+def _guard(tenants: Tenants[Caller]) -> Middleware:
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         name = tenants.holder_of(bearer_token(request))
@@ -47,7 +47,7 @@ def _guard(tenants: Tenants) -> Middleware:
         own = f"https://{request.headers.get('Host', '')}"
         if request.headers.get("Origin", own) != own:
             return refusal(403, "requests from other web origins are refused")
-        async with tenants.lodging(name).use() as caller:
+        async with tenants.memory_of(name).use() as caller:
             request[CALLER] = caller
             return await handler(request)
 

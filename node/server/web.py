@@ -1,5 +1,6 @@
-"""The routes that need no session: the app's files, and signing in."""
+"""The web app's side of the server: its files, signing in, and what a browser may ask for."""
 
+import asyncio
 import os
 from contextlib import suppress
 from functools import cache
@@ -60,7 +61,7 @@ def add_app(app: web.Application, browsers: Browsers) -> list[web.AbstractResour
             asked = msgspec.json.decode(await request.read(), type=Enrolment)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             raise InvalidInput("send the link's code and a public key") from None
-        browsers.enrol(asked.link, asked.key, asked.replaces)
+        await asyncio.to_thread(browsers.enrol, asked.link, asked.key, asked.replaces)
         return json_response({})
 
     app.on_response_prepare.append(_protect)
@@ -81,17 +82,23 @@ def _files() -> dict[str, Path]:
     return {path.relative_to(STATIC).as_posix(): path for path in found}
 
 
+def _sheets() -> bytes:
+    return b"".join(p.read_bytes() for _, p in sorted(_files().items()) if p.suffix == ".css")
+
+
 async def _file(request: web.Request) -> web.Response:
-    path = _files().get(request.match_info.get("name", "index.html"))
+    path = (await asyncio.to_thread(_files)).get(request.match_info.get("name", "index.html"))
     if path is None:
         raise web.HTTPNotFound
-    return web.Response(body=path.read_bytes(), headers={"Content-Type": _TYPES[path.suffix]})
+    body = await asyncio.to_thread(path.read_bytes)
+    return web.Response(body=body, headers={"Content-Type": _TYPES[path.suffix]})
 
 
 async def _styles(request: web.Request) -> web.Response:
     """Every sheet, by name, in one answer: each request delays the first view."""
-    sheets = (path.read_bytes() for _, path in sorted(_files().items()) if path.suffix == ".css")
-    return web.Response(body=b"".join(sheets), headers={"Content-Type": _TYPES[".css"]})
+    return web.Response(
+        body=await asyncio.to_thread(_sheets), headers={"Content-Type": _TYPES[".css"]}
+    )
 
 
 async def _protect(request: web.Request, response: web.StreamResponse) -> None:

@@ -6,14 +6,16 @@ import re
 import secrets
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
+from typing import Generic
 
 import msgspec
 
 from lanes.system.files import write_private
-from node.operations.context import Caller
-from node.tenants.lodging import Lodging
+from node.tenants.memory import C, TenantMemory
 from protocol.errors import InvalidInput, MemlaneError, NotFound
 
 # Lower case, since some file systems would give Ann and ann one folder. Windows reserves a few.
@@ -33,17 +35,23 @@ class Endpoint(msgspec.Struct):
     fingerprint: str | None = None
 
 
-class Tenants:
-    def __init__(self, home: Path, new_caller: Callable[[Path], Caller]) -> None:
+class Tenants(Generic[C]):
+    def __init__(self, home: Path, new_caller: Callable[[Path], C]) -> None:
         self._path, self._folder = home / "tenants.json", home / "tenants"
         self._new_caller = new_caller
-        self._lodgings: dict[str, Lodging] = {}
+        self._memories: dict[str, TenantMemory[C]] = {}
         self._changing = asyncio.Lock()
         self.endpoint = Endpoint()
+        self._saved = b""
+        with suppress(OSError):
+            self._saved = self._path.read_bytes() if self._path.exists() else b"{}"
+
+    @cached_property
+    def by_name(self) -> dict[str, Tenant]:
+        """A damaged file is an error only for whoever needs the tenants."""
         try:
-            saved = self._path.read_bytes() if self._path.exists() else b"{}"
-            self.by_name = msgspec.json.decode(saved, type=dict[str, Tenant])
-        except (OSError, msgspec.DecodeError):
+            return msgspec.json.decode(self._saved, type=dict[str, Tenant])
+        except msgspec.DecodeError:
             raise MemlaneError(
                 f"cannot read {self._path}: delete it, restart the node and add the tenants again"
             ) from None
@@ -61,42 +69,44 @@ class Tenants:
         known = self.by_name.items()
         return next((n for n, t in known if secrets.compare_digest(t.token_hash, hashed)), None)
 
-    def lodging(self, name: str) -> Lodging:
+    def memory_of(self, name: str) -> TenantMemory[C]:
         folder = self.folder_of(name)
         if name not in self.by_name:
             raise NotFound(f"there is no tenant named {name}: see `memlane tenant list`")
-        if name not in self._lodgings:
-            self._lodgings[name] = Lodging(folder, self._new_caller)
-        return self._lodgings[name]
+        if name not in self._memories:
+            self._memories[name] = TenantMemory(folder, self._new_caller)
+        return self._memories[name]
 
     async def add(self, name: str) -> str:
-        """Returns the token."""
+        """Return the new tenant's token."""
         self.folder_of(name)
         async with self._changing:
             if name in self.by_name:
                 raise InvalidInput(f"{name} is a tenant already: for a new token, remove it first")
             token = f"mlt_{secrets.token_urlsafe(32)}"
-            self._save(self.by_name | {name: Tenant(_hash(token.encode()), datetime.now(UTC))})
+            await self._save(
+                self.by_name | {name: Tenant(_hash(token.encode()), datetime.now(UTC))}
+            )
         return token
 
     async def remove(self, name: str, erase: bool) -> None:
         """With `erase`, this also deletes what a tenant that was removed earlier left behind."""
         folder = self.folder_of(name)
         async with self._changing:
-            if name in self.by_name or not (erase and folder.exists()):
-                lodging = self.lodging(name)
-                self._save({other: t for other, t in self.by_name.items() if other != name})
-                del self._lodgings[name]
-                await lodging.evict()
-            if erase and folder.exists():
+            if name in self.by_name or not (erase and await asyncio.to_thread(folder.exists)):
+                memory = self.memory_of(name)
+                await self._save({other: t for other, t in self.by_name.items() if other != name})
+                del self._memories[name]
+                await memory.evict()
+            if erase and await asyncio.to_thread(folder.exists):
                 await asyncio.to_thread(shutil.rmtree, folder)
 
     async def close(self) -> None:
-        for lodging in list(self._lodgings.values()):
-            await lodging.evict()
+        for memory in list(self._memories.values()):
+            await memory.evict()
 
-    def _save(self, tenants: dict[str, Tenant]) -> None:
-        write_private(self._path, msgspec.json.encode(tenants))
+    async def _save(self, tenants: dict[str, Tenant]) -> None:
+        await asyncio.to_thread(write_private, self._path, msgspec.json.encode(tenants))
         self.by_name = tenants
 
 

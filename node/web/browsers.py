@@ -7,10 +7,10 @@ stores nothing secret, and whatever takes the port after the node is sent nothin
 
 import hashlib
 import secrets
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -31,13 +31,14 @@ class Browsers:
         self._path, self._clock = path, clock
         self._links: dict[bytes, float] = {}  # by hash, when each expires
         self._keys: dict[str, float] = {}
+        self._changing = threading.Lock()  # Changes are saved on worker threads.
         with suppress(OSError, msgspec.DecodeError):  # losing it only signs browsers out
             self._keys = msgspec.json.decode(path.read_bytes(), type=dict[str, float])
 
     def new_link(self) -> tuple[str, float]:
         """A code that signs one browser in, and when it expires."""
         code, now = secrets.token_urlsafe(24), self._clock()
-        self._links = {digest: end for digest, end in self._links.items() if end > now}
+        self._links = {digest: end for digest, end in [*self._links.items()] if end > now}
         self._links[_digest(code)] = now + LINK_SECONDS
         return code, now + LINK_SECONDS
 
@@ -45,16 +46,18 @@ class Browsers:
         now = self._clock()
         if self._links.pop(_digest(code), 0) <= now:
             raise NotAllowed("this link has been used, or is too old: run `memlane ui` again")
-        others = [(old, end) for old, end in self._keys.items() if end > now and old != replaces]
-        self._save(dict([*others, (key, now + SESSION_SECONDS)][-MOST_BROWSERS:]))
+        with self._changing:
+            others = [(k, end) for k, end in self._keys.items() if end > now and k != replaces]
+            self._save(dict([*others, (key, now + SESSION_SECONDS)][-MOST_BROWSERS:]))
 
     def sign_out(self, key: str | None) -> int:
         """One browser, or all of them and every unused link. Returns how many browsers."""
         if key is None:
             self._links.clear()
-        before = len(self._keys)
-        self._save({other: end for other, end in self._keys.items() if key not in (None, other)})
-        return before - len(self._keys)
+        with self._changing:
+            before = len(self._keys)
+            self._save({k: end for k, end in self._keys.items() if key not in (None, k)})
+            return before - len(self._keys)
 
     def accepts(self, session: str, port: int) -> bool:
         """The port is signed too, so that a squatter on the old one cannot relay the challenge."""
@@ -71,11 +74,6 @@ class Browsers:
     def _save(self, keys: dict[str, float]) -> None:
         write_private(self._path, msgspec.json.encode(keys))
         self._keys = keys
-
-
-@cache
-def browsers_of(home: Path) -> Browsers:
-    return Browsers(home / "browsers.json")
 
 
 def _digest(code: str) -> bytes:

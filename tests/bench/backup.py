@@ -16,16 +16,16 @@ from lanes.backup import restoring, saving
 from lanes.backup.records import Addresses
 from lanes.checkup.signatures import check_lane
 from lanes.intake.drafts import Prepared
-from lanes.log.walking import side_thread
-from lanes.vault import Vault, VaultSettings
+from lanes.shards import writing
+from lanes.storage import Storage, VaultSettings
 from protocol.entries import Content
 
 
 @asynccontextmanager
 async def unindexed(folder):
-    async with Vault(folder, VaultSettings(folder.name)) as vault:
-        await vault.chores.stop()
-        vault.indexing.catch_up = lambda: asyncio.sleep(0)
+    async with Storage(folder, VaultSettings(folder.name)) as vault:
+        await vault.supervisor.stop()
+        vault.catch_up = lambda: asyncio.sleep(0)
         yield vault
 
 
@@ -47,7 +47,7 @@ async def slowest_capture_during(vault, work):
     task, slowest = asyncio.create_task(work), 0.0
     while not task.done():
         started = time.perf_counter()
-        await vault.store(notes(1), "personal")
+        await vault.on_log(writing.store, vault.log, notes(1), "personal")
         slowest = max(slowest, time.perf_counter() - started)
         await asyncio.sleep(0.05)
     await task
@@ -59,12 +59,12 @@ async def main(shards, scratch):
     async with unindexed(scratch / "old") as old, unindexed(scratch / "new") as new:
         with measured(f"write {shards:,} shards"):
             for _ in range(shards // 1000):
-                await old.store(notes(1000), "personal")
+                await old.on_log(writing.store, old.log, notes(1000), "personal")
         with measured("backup"):
             slowest = await slowest_capture_during(old, saving.save(old, file, "x", Addresses()))
         print(f"  {file.stat().st_size / 1e6:.0f} MB; slowest capture {slowest * 1000:.0f} ms")
         with measured("verify signatures"):
-            async with side_thread(old) as thread:
+            async with old.side_thread() as thread:
                 await check_lane(thread, old.log.named("personal"))
         with measured("restore"):
             _, [lane] = await restoring.restore(new, file, "x")

@@ -1,40 +1,46 @@
-"""Real vaults in this process, which pass envelopes to one another without a network."""
+"""The storage of real vaults in this process, passing envelopes without a network."""
 
 import subprocess
 from contextlib import AsyncExitStack
 
 import pytest
 
-from lanes.index.reader import Reader, Showing
+from lanes.index.reader import Reader
+from lanes.index.views import Showing
 from lanes.intake.drafts import Draft
 from lanes.intake.prepare import prepare
 from lanes.log import members
 from lanes.log.keys import Membership
 from lanes.search.types import Filters
-from lanes.shards import writing
-from lanes.vault import Vault, VaultSettings
+from lanes.shards import forgetting, writing
+from lanes.storage import Storage, VaultSettings
 from protocol.primitives import Identity
 
 
 @pytest.fixture
 async def vault(tmp_path):
     async with AsyncExitStack() as stack:
-        yield lambda name: stack.enter_async_context(Vault(tmp_path / name, VaultSettings(name)))
+        yield lambda name: stack.enter_async_context(Storage(tmp_path / name, VaultSettings(name)))
 
 
 async def store(vault, *bodies, lane="personal", revive=False, **fields):
     shards = [prepare(Draft(body, **fields), vault.redactor)[0] for body in bodies]
-    return [captured.id for captured in await vault.store(shards, lane, revive)]
+    return [
+        captured.id
+        for captured in await vault.on_log(writing.store, vault.log, shards, lane, revive)
+    ]
 
 
 async def forget(vault, ids, lane="personal"):
     replica = vault.log.named(lane)
-    await vault.on_log(lambda: writing.forget(replica, [*writing.trails_of(replica, ids).values()]))
-    await vault.chores.erase_due()
+    await vault.on_log(
+        lambda: forgetting.forget(replica, [*writing.trails_of(replica, ids).values()])
+    )
+    await vault.erase_due()
 
 
 async def hits(vault, **filters):
-    await vault.indexing.catch_up()
+    await vault.catch_up()
     asked = (Filters(**filters), "learned", Showing(reveal=2, excerpt_chars=0), 100_000, 0, True)
     return await vault.read(Reader.timeline, *asked)
 
@@ -57,7 +63,7 @@ async def send(source, target):
         ids, _ = await source.on_log(replica.arrivals_after, 0, 100_000)
         envelopes = [await source.on_log(replica.load, identifier) for identifier in ids]
         await target.on_log(target.log.lanes[lane].receive, envelopes)
-    await target.chores.erase_due()
+    await target.erase_due()
 
 
 def on_disk(vault, text):

@@ -9,7 +9,7 @@ from lanes.log.keys import KeyFile, Membership
 from lanes.log.lane import World
 from lanes.log.lanes import PERSONAL, Log
 from lanes.log.schema import connect_log
-from lanes.shards import absorbing, writing
+from lanes.shards import absorbing, forgetting, writing
 from lanes.system.database import column
 from protocol.entries import Content, Sensitivity
 from protocol.merge import merge
@@ -108,7 +108,7 @@ class Node:
         writing.write_new(self.lane, [entry])
 
     def forget(self, *names):
-        return writing.forget(self.lane, [self.trail(name) for name in names])
+        return forgetting.forget(self.lane, [self.trail(name) for name in names])
 
     def revoke(self, other):
         members.revoke(self.lane, other.key)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from lanes.log import members
-from lanes.shards import absorbing
+from lanes.shards import forgetting
 from protocol.entries import Kind, Sensitivity
 from protocol.errors import NotAllowed, Rejected
 from protocol.facts import Role
@@ -137,7 +137,7 @@ class Story:
         self.record(node, "revive", name)
 
     def rescue(self, node):
-        if absorbing.rescue_some(node.lane):
+        if forgetting.rescue_some(node.lane):
             self.record(node, "rescue", None)
 
     def admit(self, node, role=None):

@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from node.operations.doctor.findings import Finding, of_problem
 from node.operations.doctor.surroundings import MACOS_FIREWALL, Surroundings, look_around
 from node.peers.addresses import DEFAULT_PORT, Address
+from node.peers.catching_up import CatchingUp
 from node.peers.network import Network
+from node.peers.port import open_port
 from node.peers.report import peers_of, refusals_of
-from node.server.ports import open_port
 from protocol.errors import MemlaneError
 
 _RESTART = "in config.toml, unless a MEMLANE_ variable sets it; then `memlane down; memlane up`"
@@ -39,9 +40,11 @@ _OPEN_FIREWALL = {
 
 
 async def examine(network: Network) -> list[Finding]:
-    findings = [*_own_side(network)]
+    findings = await asyncio.to_thread(list, _own_side(network))
     try:
-        await network.level()  # as `sync` does: a node that has just started has dialled nobody
+        await CatchingUp(
+            network
+        ).run()  # as `sync` does: a node that has just started has dialled nobody
     except MemlaneError as error:
         findings.append(of_problem("peers", "fault", str(error)))
     findings += [of_problem("peers", "fault", refusal) for refusal in refusals_of(network)]
@@ -92,11 +95,9 @@ def obstacles(around: Surroundings, listen: Address, mdns: bool) -> Iterator[tup
 
 
 def _own_side(network: Network) -> Iterator[Finding]:
-    if network.discovery and network.discovery.fault:
-        yield of_problem("network", "note", network.discovery.fault)
-    if network.port.fault:
-        yield of_problem("network", "fault", network.port.fault)
-    elif not network.listening:
+    for job, fault in network.faults.items():
+        yield of_problem("network", "note" if job == "mdns" else "fault", fault)
+    if not network.listening and "peers" not in network.faults:
         try:  # the port is shut until there is a peer, so this foresees the first invitation
             open_port(network.listen, "listen").close()
         except MemlaneError as error:

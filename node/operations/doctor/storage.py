@@ -1,27 +1,17 @@
 """Findings on what is stored: signatures, databases, the index, credentials and file modes."""
 
+import asyncio
 import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from lanes.checkup import credentials, indexing, signatures
-from lanes.log.lane import Lane
-from lanes.log.walking import side_thread
-from lanes.system.database import DatabaseThread
+from lanes.checkup.findings import Exposed, Tally
 from lanes.vault import Vault
 from node.operations.doctor.findings import Finding
 
 IDS_SHOWN = 5
-_PRIVATE = (
-    "keys",
-    "log.db*",
-    "index.db*",
-    "node.json",
-    "tenants",
-    "tenants.json",
-    "tenant-key.pem",
-)
+_PRIVATE = ("keys", "log.db*", "index.db*", "node.json", "tenants*", "tenant-key.pem")
 _START_AGAIN = (
     "save what is readable with `memlane export`, run `memlane down`, move the home folder aside, "
     "then restore a backup or pair again"
@@ -33,55 +23,45 @@ _REFILL = (
 
 
 async def examine(vault: Vault) -> list[Finding]:
-    findings = [_modes(vault.folder)]
-    async with side_thread(vault) as thread:
-        # Nothing that is read from a broken file can be believed, so the rest waits.
-        if broken := await thread.run(indexing.integrity, thread.db):
-            why = f"log.db is damaged: {broken[0]}"
-            return [*findings, Finding("database", "fault", why, _START_AGAIN)]
-        findings.append(Finding("database", "ok", "log.db passes SQLite's integrity check"))
-        for lane in list(vault.log.lanes.values()):
-            tally = await signatures.check_lane(thread, lane)
-            findings += [] if lane.membership.erasing else [_signatures(lane, tally)]
-        finder = credentials.Finder(vault.redactor)
-        findings.append(await _index(vault, thread, finder))
-    return [*findings, *_credentials(finder.found)]
+    modes, found = await asyncio.to_thread(_modes, vault.folder), await vault.care.examine()
+    if found.broken:
+        why = f"log.db is damaged: {found.broken[0]}"
+        return [modes, Finding("database", "fault", why, _START_AGAIN)]
+    database = Finding("database", "ok", "log.db passes SQLite's integrity check")
+    lanes = [_signatures(name, tally) for name, tally in found.lanes]
+    return [modes, database, *lanes, _index(found.index), *_credentials(found.exposed)]
 
 
-def short_ids(found: Sequence[credentials.Exposed]) -> list[str]:
+def short_ids(found: Sequence[Exposed]) -> list[str]:
     return [exposed.id.hex()[:8] for exposed in found[:IDS_SHOWN]]
 
 
-def _signatures(lane: Lane, tally: signatures.Tally) -> Finding:
+def _signatures(lane: str, tally: Tally) -> Finding:
     faults = {
         "envelopes gone or with a wrong signature": tally.unsigned,
         "payloads that differ from their digests": tally.payloads,
-        "payloads gone with no tombstone": 0 if lane.incomplete else tally.absent,
+        "payloads gone with no tombstone": 0 if tally.is_asking else tally.absent,
         "envelopes whose rows differ from their headers": tally.rows,
     }
     if wrong := "; ".join(f"{what}: {count:,}" for what, count in faults.items() if count):
         fix = _START_AGAIN if tally.unsigned else _REFILL
-        return Finding("log", "fault", f"{lane.name} is damaged ({wrong})", fix)
+        return Finding("log", "fault", f"{lane} is damaged ({wrong})", fix)
     if tally.absent:
-        why = f"{lane.name} lacks payloads ({tally.absent:,}), and asks each peer for them"
+        why = f"{lane} lacks payloads ({tally.absent:,}), and asks each peer for them"
         return Finding("log", "note", why, "`memlane sync`, with the other devices awake")
     checked = f"signatures: {tally.envelopes:,}, entries: {tally.entries:,}"
-    return Finding("log", "ok", f"{lane.name} is as it was signed ({checked})")
+    return Finding("log", "ok", f"{lane} is as it was signed ({checked})")
 
 
-async def _index(vault: Vault, thread: DatabaseThread, finder: credentials.Finder) -> Finding:
-    problems = await thread.run(indexing.index_integrity, vault.index)
-    problems += await vault.on_index(indexing.search_problems)
-    if wrong := await indexing.misindexed(vault, thread, finder.visit):
-        problems.append(f"shards that it has otherwise than the log: {wrong:,}")
+def _index(problems: Sequence[str]) -> Finding:
     if problems:
         why = f"the index is faulty ({'; '.join(problems[:3])})"
         return Finding("index", "fault", why, "memlane doctor --rebuild-index")
     return Finding("index", "ok", "the index is sound, and agrees with the log")
 
 
-def _credentials(found: Sequence[credentials.Exposed]) -> list[Finding]:
-    def said(shards: Sequence[credentials.Exposed]) -> str:
+def _credentials(found: Sequence[Exposed]) -> list[Finding]:
+    def said(shards: Sequence[Exposed]) -> str:
         examples = ", ".join(short_ids(shards))
         return f"shards that today's rules would redact: {len(shards):,} (such as {examples})"
 

@@ -5,7 +5,6 @@ import os
 import time
 from contextlib import suppress
 
-from lanes.log import members
 from lanes.log.lane import Lane
 from lanes.vault import Vault
 from node.peers.transport import Wire
@@ -21,7 +20,7 @@ OPEN_AT_ONCE = 64
 
 
 class Invitations:
-    """Kept in memory: a code does not outlive the node that made it."""
+    """The open codes. They are kept in memory, so none outlives the node that made it."""
 
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
@@ -34,13 +33,11 @@ class Invitations:
         self._by_slot = self._recent()
         if sum(not i.refusal(time.time()) for i in self._by_slot.values()) >= OPEN_AT_ONCE:
             raise NotAllowed(f"{OPEN_AT_ONCE} invitations are open already: let some expire")
-        counts = await self._vault.read(lambda reader: reader.search.counts(reader.db))
+        shards = await self._vault.peering.shards_in(lane)
         while (code := pairing.new_code(os.urandom))[: pairing.SLOT_CHARS] in self._by_slot:
             pass
         inviter = lane.roster.name_of(lane.identity.public)
-        terms = Terms(
-            inviter, lane.identity.public, lane.id, lane.name, role, counts.get(lane.number, 0)
-        )
+        terms = Terms(inviter, lane.identity.public, lane.id, lane.name, role, shards)
         self._by_slot[code[: pairing.SLOT_CHARS]] = Invitation(
             code, terms, time.time() + pairing.LIFETIME
         )
@@ -74,12 +71,12 @@ class Invitations:
         request = inviter.read_request(await wire.receive(STEP_SECONDS), time.time())
         terms = inviter.invitation.terms
         try:
-            lane = self._vault.log.lanes[terms.lane]
+            lane = self._vault.peering.lanes[terms.lane]
             if request.previous in lane.roster.members:
                 await wire.send(inviter.welcome(Welcome([], [], [])))
                 return
             joiner = (request.member, request.device, terms.role)
-            welcome = await self._vault.on_log(members.admit, lane, *joiner)
+            welcome = await self._vault.peering.admit(lane, *joiner)
         except (KeyError, MemlaneError) as error:
             logger.error("could not admit a device: %s", error)
             raise PairingRefused("failed") from None

@@ -1,18 +1,19 @@
 """The joiner's side of pairing: agree terms, enter the lane, receive it."""
 
 import os
+from contextlib import suppress
 
 from msgspec import Struct
 
 from lanes.log import entering
 from lanes.log.lanes import check_name
 from node.peers.addresses import Address
-from node.peers.levelling import Levelling
+from node.peers.catching_up import CatchingUp
 from node.peers.network import Network
 from node.peers.pairing.finding import Search, ask_terms
 from node.peers.pairing.inviting import STEP_SECONDS
 from node.peers.transport import Unreachable, Wire, dial
-from protocol.errors import Rejected
+from protocol.errors import MemlaneError, Rejected
 from protocol.pairing import Joiner, Terms
 from protocol.primitives import Identity
 
@@ -41,50 +42,53 @@ class Joining:
                 if wire.certificate == self._network.port.certificate:
                     raise Unreachable("that is this device: run `join` on the other one")
                 joiner, terms = await ask_terms(wire, self._code)
-                plan = await self._vault.on_log(entering.plan, self._vault.log, terms)
-                joined = await self._describe(terms, plan, address)
+                placement = await self._vault.peering.place(terms)
+                joined = await self._describe(terms, placement, address)
                 if not joined.joined:
                     return joined
-                # First, so that a node killed a moment later still knows where its lane is.
+                # This comes first, so that a node killed next still knows where its lane is.
                 self._network.book.remember(terms.member, address)
-                await self._enter(wire, joiner, terms, plan)
+                with suppress(MemlaneError):
+                    await self._network.book.save()
+                await self._enter(wire, joiner, terms, placement)
         except (Unreachable, Rejected) as error:
             raise Unreachable(f"cannot pair with {address}: {error}") from None
         await self._receive(terms, joined)
         return joined
 
-    async def _describe(self, terms: Terms, plan: entering.Plan, address: Address) -> Joined:
-        counts = await self._vault.read(lambda reader: reader.search.counts(reader.db))
+    async def _describe(
+        self, terms: Terms, placement: entering.Placement, address: Address
+    ) -> Joined:
         return Joined(
-            lane=plan.name,
-            joined=self._agreed or not plan.merges,
+            lane=placement.name,
+            joined=self._agreed or not placement.merges,
             inviter=terms.inviter,
             address=str(address),
             role=terms.role.name.lower(),
             shards=terms.shards,
-            own_shards=counts.get(plan.merges.number, 0) if plan.merges else None,
+            own_shards=await self._vault.peering.shards_in(placement.merges)
+            if placement.merges
+            else None,
         )
 
-    async def _enter(self, wire: Wire, joiner: Joiner, terms: Terms, plan: entering.Plan) -> None:
-        if plan.merges:
-            self._network.invitations.cancel(plan.merges.id)
+    async def _enter(
+        self, wire: Wire, joiner: Joiner, terms: Terms, placement: entering.Placement
+    ) -> None:
+        if placement.merges:
+            self._network.invitations.cancel(placement.merges.id)
         seed = os.urandom(32)
         try:
-            await wire.send(joiner.request(Identity(seed).public, self._device, plan.previous))
+            await wire.send(joiner.request(Identity(seed).public, self._device, placement.previous))
             welcome = joiner.read_welcome(await wire.receive(STEP_SECONDS))
         except Unreachable as error:
             again = "nothing here has changed; run `memlane invite` there for a new code"
             raise Unreachable(f"{error}, and {again}") from None
-        await self._vault.on_log(entering.enter, self._vault.log, terms, seed, welcome)
+        await self._vault.peering.enter(terms, seed, welcome)
 
     async def _receive(self, terms: Terms, joined: Joined) -> None:
-        lane, chores = self._vault.log.lanes[terms.lane], self._vault.chores
-        levelling = Levelling(self._network, lane)
-        await levelling.run(patient=True)
-        await chores.finish_moves()
-        joined.complete = bool(await levelling.run(dial=False))
-        joined.trouble = None if joined.complete else levelling.trouble
+        lane = self._vault.peering.lanes[terms.lane]
+        catching_up = CatchingUp(self._network, lane.id)
+        joined.complete = bool(await catching_up.run_and_settle(patient=True))
+        joined.trouble = None if joined.complete else catching_up.trouble
         if lane.role is not None:
-            joined.role = lane.role.name.lower()
-        await chores.erase_due()
-        await self._vault.indexing.catch_up()
+            joined.role = lane.role_name

@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
+from lanes.index.views import Hits, Shown
 from node.common.framing import cut_to, framed, inert, one_line, size
 from node.operations.context import Caller
-from node.operations.finding import Hits, Shown
+from node.operations.finding import Recall, Timeline
 from node.operations.presenting import ID_CHARS, LEGEND, heading, listing, whole_text
 from node.operations.registry import call
-from node.operations.requests import Recall, Timeline
 from protocol.errors import InvalidInput, NotFound
 
 TOKENS_PER_HIT, LEAST_TOKENS, MOST_TOKENS = 60, 300, 10_000

@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from lanes.system.supervisor import describe
 from node.common.framing import one_line
-from node.common.logs import describe
-from node.operations import requests
+from node.operations import finding, forgetting, revising
 from node.operations.context import Caller
 from node.operations.execution import Exec
 from node.server.mcp import answers
@@ -46,7 +46,7 @@ TOOLS = {
         "happened, as_of what was known then. private adds private text.",
         answers.recall,
         {
-            requests.Recall: "query limit after before as_of project lane tags agent private",
+            finding.Recall: "query limit after before as_of project lane tags agent private",
             Budget: "max_tokens",
         },
         ("query",),
@@ -55,14 +55,14 @@ TOOLS = {
     "read": Tool(
         "Read memories in full, with `context` neighbours from the thread.",
         answers.read,
-        {Pages: "ids offset", requests.Show: "context private"},
+        {Pages: "ids offset", finding.Show: "context private"},
         ("ids",),
         _READS,
     ),
     "timeline": Tool(
         "List memories, newest first. Takes recall's filters.",
         answers.timeline,
-        {requests.Timeline: "after before as_of project limit offset"},
+        {finding.Timeline: "after before as_of project limit offset"},
         (),
         _READS,
     ),
@@ -70,7 +70,7 @@ TOOLS = {
         "Save a lasting fact, fix or decision (kind: note or decision). "
         "Title and tags are not encrypted. A secret body is never given back to agents.",
         answers.capture,
-        {requests.Capture: "body title tags kind lane sensitivity valid_until"},
+        {revising.Capture: "body title tags kind lane sensitivity valid_until"},
         ("body",),
         _ADDS | {"idempotentHint": True},
     ),
@@ -79,10 +79,10 @@ TOOLS = {
         "mark: give a verdict.",
         answers.revise,
         {
-            requests.Amend: "id text",
+            revising.Amend: "id text",
             Verb: "action",
-            requests.Mark: "verdict",
-            requests.Verify: "valid_until",
+            revising.Mark: "verdict",
+            revising.Verify: "valid_until",
         },
         ("id", "action"),
         _ADDS,
@@ -91,7 +91,7 @@ TOOLS = {
         "Erase memories for ever on every device: by ids, exact text or project. "
         "Only when the user asks. Without yes, it previews.",
         answers.forget,
-        {requests.Forget: "ids matching project as_of yes"},
+        {forgetting.Forget: "ids matching project as_of yes"},
         (),
         {"readOnlyHint": False, "destructiveHint": True, "openWorldHint": False},
         setting="mcp_forget",

@@ -102,9 +102,9 @@ async def test_a_backup_from_before_a_fork_does_not_bring_back_the_thief(vault, 
     await save(home, file)
     stolen = home.log.named("personal")
     forked = await home.on_log(absorbing.fork, home.log, stolen, "home", "personal", None)
-    await home.chores.finish_moves()
+    await home.finish_copies()
     await home.on_log(home.log.update, stolen, erasing=True)
-    await home.chores.finish_moves()
+    await home.finish_copies()
     await forget(home, await store(home, "unwanted"))
     await store(home, "new")
 

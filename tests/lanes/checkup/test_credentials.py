@@ -22,7 +22,7 @@ async def redact(vault):
     found = await credentials.find(vault)
     for exposed in found:
         await vault.on_log(credentials.replace, vault.log, exposed.lane, [exposed.id], BETTER_RULES)
-    await vault.chores.erase_due()
+    await vault.erase_due()
     return found
 
 

@@ -5,20 +5,20 @@ import random
 import pytest
 
 from lanes.index.follower import Index
-from lanes.vault import Vault, VaultSettings
+from lanes.storage import Storage, VaultSettings
 from tests.lanes.vaults import forget, store
 
 
 @pytest.fixture
 async def vault(tmp_path):
     """Without chores, so that each test decides when the index takes a step."""
-    async with Vault(tmp_path, VaultSettings("laptop")) as opened:
-        await opened.chores.stop()
+    async with Storage(tmp_path, VaultSettings("laptop")) as opened:
+        await opened.supervisor.stop()
         yield opened
 
 
 async def settle(vault):
-    await vault.indexing.catch_up()
+    await vault.catch_up()
     while await vault.on_index(Index.improve, []):
         pass
 
@@ -42,7 +42,7 @@ async def test_captures_do_not_cut_short_the_scrub_after_a_bulk_forget(
 
     for _ in range(3):
         await store(vault, *[" ".join(word() for _ in range(100)) for _ in range(500)])
-        await vault.indexing.catch_up()
+        await vault.catch_up()
     words = [word() for _ in range(300)]
     ids = await store(vault, *[f"zz{word}" for word in words])
     await settle(vault)
@@ -55,7 +55,7 @@ async def test_captures_do_not_cut_short_the_scrub_after_a_bulk_forget(
         result = await on_index(function, *arguments)
         while function is Index.scrub and waiting:
             await store(vault, waiting.pop())
-            await vault.indexing.catch_up()
+            await vault.catch_up()
         return result
 
     monkeypatch.setattr(vault, "on_index", capture_after_the_first_step)

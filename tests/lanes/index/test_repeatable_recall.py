@@ -3,7 +3,7 @@
 import pytest
 
 from lanes.search.types import Filters, Query
-from lanes.vault import Vault, VaultSettings
+from lanes.storage import Storage, VaultSettings
 from tests.lanes.vaults import store
 
 
@@ -16,11 +16,11 @@ async def test_a_stop_word_does_not_change_the_ranking_of_a_word_with_its_stem(t
     bodies = [f"use {number}" for number in range(400)]
     bodies += [f"{'use ' * 9} for item {number}" for number in range(3)]
     bodies += [f"other {number}" for number in range(2000)]
-    async with Vault(tmp_path, VaultSettings("laptop")) as vault:
+    async with Storage(tmp_path, VaultSettings("laptop")) as vault:
         await store(vault, *bodies, event_time=10**15)
-        await vault.indexing.catch_up()
+        await vault.catch_up()
         alone = await vault.read(keyword_order, "use")
-    async with Vault(tmp_path, VaultSettings("laptop")) as vault:
+    async with Storage(tmp_path, VaultSettings("laptop")) as vault:
         await vault.read(keyword_order, "us")
         assert await vault.read(keyword_order, "use") == alone
 
@@ -35,9 +35,9 @@ async def test_a_stop_word_does_not_change_the_ranking_of_a_word_with_its_stem(t
     ids=["composed", "decomposed", "half width"],
 )
 async def test_matching_finds_a_phrase_that_ends_before_a_voicing_mark(tmp_path, body, phrase):
-    async with Vault(tmp_path, VaultSettings("laptop")) as vault:
+    async with Storage(tmp_path, VaultSettings("laptop")) as vault:
         await store(vault, body)
-        await vault.indexing.catch_up()
+        await vault.catch_up()
         found = await vault.read(
             lambda reader: reader.search.containing(reader.db, reader.log.bodies, phrase, Filters())
         )

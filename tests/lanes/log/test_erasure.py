@@ -1,5 +1,5 @@
 from lanes.log import erasure
-from lanes.shards import absorbing, writing
+from lanes.shards import forgetting, writing
 from lanes.system.database import truncate_journal
 from protocol.entries import Content, Kind
 from protocol.facts import Role
@@ -42,7 +42,7 @@ def forge_tombstones(thief, generation):
 
 
 def rescue(node):
-    while absorbing.rescue_some(node.lane):
+    while forgetting.rescue_some(node.lane):
         pass
     node.erase()
 

@@ -8,7 +8,6 @@ import pytest
 
 from lanes.intake.drafts import Draft
 from lanes.vault import Vault, VaultSettings
-from node.consolidation import pairs
 from node.importing.parsing.conversation import without_recall
 from tests.harness import wait_until
 from tests.node.server.mcp.support import ids_in
@@ -54,9 +53,9 @@ async def test_superseded_shards_and_unlisted_lanes_are_left_out(device, project
     async with Vault(laptop.home, VaultSettings("laptop")) as vault:
         ids = []
         for when, body in enumerate(("Old way", "New way"), 1):
-            prepared = await vault.prepare(Draft(body, domain=domain, event_time=when))
-            ids += [stored.id for stored in await vault.store(prepared, "personal")]
-        await vault.on_log(pairs.link, vault.log, ids, "supersedes")
+            stored = await vault.capture(Draft(body, domain=domain, event_time=when), "personal")
+            ids.append(bytes.fromhex(stored.id))
+        await vault.link(ids, "supersedes")
     for lane in ("team", "strangers"):
         laptop.call("lane/create", lane=lane)
         laptop.capture(f"From {lane}", lane=lane, cwd=project)

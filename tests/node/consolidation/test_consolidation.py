@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from lanes.system.supervisor import Supervisor
 from node.consolidation import model
 from node.consolidation.model import Model, ModelFailure
 from node.consolidation.worker import WAITING, Consolidator
@@ -150,17 +151,17 @@ def test_a_bad_address_is_named(address):
 
 async def test_the_queue_is_bounded(mock):
     class CountingVault:
-        reads = 0
+        reads, supervisor = 0, Supervisor()
 
-        async def read(self, *_):
+        async def similar(self, _):
             self.reads += 1
             return []
 
     vault = CountingVault()
-    consolidator = Consolidator(vault, mock.url, "", {})
+    consolidator = Consolidator(vault, mock.url, "")
     for number in range(3 * WAITING):
         consolidator.offer(number.to_bytes(16))
-    running = asyncio.create_task(consolidator.run())
+    consolidator.start()
     await asyncio.sleep(0)
-    running.cancel()
+    await vault.supervisor.stop()
     assert vault.reads == WAITING

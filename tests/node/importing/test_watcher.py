@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, closing
 
 import pytest
 
+from lanes.system.supervisor import Supervisor
 from node.importing import watcher
 from protocol.errors import MemlaneError
 from tests.node.importing.sources.shapes import install
@@ -22,13 +23,13 @@ def machine(tmp_path, monkeypatch):
 
 @asynccontextmanager
 async def watching(machine):
-    task = asyncio.create_task(machine.importer.watch())
+    supervisor = Supervisor()
+    supervisor.start("watch", lambda: machine.importer.watch(None, lambda: None), pause=0.01)
     try:
         yield
     finally:
-        task.cancel()
-        await asyncio.wait([task])
-    assert task.cancelled()
+        await supervisor.stop()
+    assert set(supervisor.faults.values()) <= {"the disk is full"}
 
 
 async def stored(machine, phrase):
@@ -92,8 +93,7 @@ async def test_rows_that_are_still_in_a_write_ahead_log(machine):
     assert (len(machine.sink.shards), machine.sink.offered) == (offered + 1, offered + 2)
 
 
-async def test_it_outlasts_a_full_disk(machine, monkeypatch):
-    monkeypatch.setattr(watcher, "RETRY_SECONDS", 0.01)
+async def test_it_outlasts_a_full_disk(machine):
     store, failures = machine.sink.store, [MemlaneError("the disk is full")] * 3
 
     async def fail_at_first(shards, lane):

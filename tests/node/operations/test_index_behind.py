@@ -6,10 +6,11 @@ from lanes.intake.drafts import Draft
 from lanes.intake.prepare import prepare
 from lanes.system.database import StorageError
 from lanes.vault import Vault, VaultSettings
-from node.importing.sink import VaultSink
 from node.operations import finding, revising, transfer
 from node.operations.context import Caller
-from node.operations.requests import Capture, Export, Recall
+from node.operations.finding import Recall
+from node.operations.revising import Capture
+from node.operations.transfer import Export
 from tests.lanes.vaults import store
 
 
@@ -17,12 +18,14 @@ from tests.lanes.vaults import store
 async def caller(tmp_path):
     """Without chores, as in the moment before the index next wakes."""
     async with Vault(tmp_path, VaultSettings("laptop")) as vault:
-        await vault.chores.stop()
+        await vault.supervisor.stop()
         yield Caller(vault, None, None)
 
 
 async def fill_disk(vault):
-    await vault.on_index(lambda index: index.db.execute("PRAGMA max_page_count = 1").fetchall())
+    await vault._storage.on_index(
+        lambda index: index.db.execute("PRAGMA max_page_count = 1").fetchall()
+    )
 
 
 async def test_export_works_after_imports_that_found_the_disk_full(caller):
@@ -33,7 +36,7 @@ async def test_export_works_after_imports_that_found_the_disk_full(caller):
             for batch in range(20):
                 drafts = [Draft(f"row {attempt} {batch} {number}") for number in range(500)]
                 shards = [prepare(draft, vault.redactor)[0] for draft in drafts]
-                stored += len(await VaultSink(vault).store(shards, "personal"))
+                stored += len(await vault.store(shards, "personal"))
     pages = await transfer.export(caller, Export())
     assert sum([page.count(b"\n") async for page in pages]) == stored > 0
 
@@ -46,8 +49,8 @@ async def test_a_recall_finds_a_capture_or_warns_when_the_disk_is_full(caller):
 
 
 async def test_a_recall_finds_a_shard_or_warns_just_after_a_rebuild_began(caller):
-    await store(caller.vault, *[f"zebra {number}" for number in range(500)])
-    await caller.vault.indexing.catch_up()
-    await caller.vault.rebuild_index()
+    await store(caller.vault._storage, *[f"zebra {number}" for number in range(500)])
+    await caller.vault.settle()
+    await caller.vault.care.rebuild_index()
     found = await finding.recall(caller, Recall(query="zebra"))
     assert found.hits or found.warnings

@@ -3,12 +3,13 @@
 import asyncio
 
 from node.peers.addresses import Address
+from node.peers.catching_up import CatchingUp
 from node.peers.pairing.joining import Joining
 from protocol.facts import Role
 
 
 def personal(node):
-    return node.vault.log.named("personal")
+    return node.vault.peering.lanes[node.vault.lanes.id_of("personal")]
 
 
 def names(node):
@@ -20,11 +21,15 @@ def address_of(node):
 
 
 async def invite(node):
-    return await node.invite(personal(node), Role.ADMIN)
+    return await node.invite(personal(node).id, Role.ADMIN)
 
 
 async def join(node, code, at, agreed=True):
     return await Joining(node, code, node.vault.settings.device, agreed).run(at)
+
+
+async def level(node):
+    return await CatchingUp(node).run()
 
 
 async def until(condition):

@@ -20,10 +20,11 @@ def test_what_is_not_an_address(text):
         Address.parse(text)
 
 
-def test_seeing_a_member_at_home_does_not_forget_its_address_elsewhere(tmp_path):
+async def test_seeing_a_member_at_home_does_not_forget_its_address_elsewhere(tmp_path):
     book = AddressBook(tmp_path / "peers.json")
     for address in (WORK, HOME, HOME):
         book.remember(b"member", address)
+    await book.save()
     book = AddressBook(tmp_path / "peers.json")
     assert book.seen(b"member") == [HOME, WORK]
     book.remove(HOME)
@@ -32,9 +33,11 @@ def test_seeing_a_member_at_home_does_not_forget_its_address_elsewhere(tmp_path)
         book.remove(HOME)
 
 
-def test_a_damaged_book_starts_again(tmp_path):
+async def test_a_damaged_book_starts_again(tmp_path):
     (tmp_path / "peers.json").write_bytes(b'{"typed": [[')
-    AddressBook(tmp_path / "peers.json").add(WORK)
+    book = AddressBook(tmp_path / "peers.json")
+    book.add(WORK)
+    await book.save()
     assert AddressBook(tmp_path / "peers.json").saved.typed == [WORK]
 
 

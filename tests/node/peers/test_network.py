@@ -14,7 +14,7 @@ from node.peers.report import peers_of
 from node.peers.tls import client_context
 from protocol.errors import MemlaneError
 from protocol.facts import Role
-from tests.node.peers.nodes import address_of, invite, join, until
+from tests.node.peers.nodes import address_of, invite, join, level, until
 
 
 async def test_a_port_in_use(start):
@@ -37,7 +37,7 @@ async def test_the_port_closes_after_the_last_reason_for_it(start, monkeypatch):
         a.book.add(Address(*unused.getsockname()))
         await until(lambda: a.listening)
         port = address_of(a)
-        a.forget_address(Address(*unused.getsockname()))
+        await a.forget_address(Address(*unused.getsockname()))
     await until(lambda: not a.listening)
     await asyncio.sleep(0.1)
     with pytest.raises(ConnectionRefusedError):
@@ -63,9 +63,9 @@ async def test_nodes_that_dial_each_other_twice_over_keep_one_link(start):
     for node, other in ((a, b), (b, a)):
         for host in ("127.0.0.1", "localhost"):
             node.book.add(Address(host, other.port.number))
-        node.refresh()
+        await node.refresh()
     await until(lambda: a.has_reached_everyone() and b.has_reached_everyone())
-    assert [peer.name for node in (a, b) for peer in await node.level()] == ["b", "a"]
+    assert [peer.name for node in (a, b) for peer in await level(node)] == ["b", "a"]
     [at_a], [at_b] = a.links.live.values(), b.links.live.values()
     assert at_a.session.dialler_nonce == at_b.session.dialler_nonce
 
@@ -74,9 +74,9 @@ async def test_a_member_of_one_lane_cannot_displace_the_link_for_another(start):
     a, b, colleague = await start("a"), await start("b"), await start("colleague")
     await join(b, await invite(a), address_of(a))
     colleague.links.process = b.links.process
-    team = await a.vault.on_log(a.vault.log.create, "team", "a")
-    await join(colleague, await a.invite(team, Role.WRITER), address_of(a))
-    assert sorted(peer.name for peer in await a.level()) == ["b", "colleague"]
+    await a.vault.lanes.create("team")
+    await join(colleague, await a.invite(a.vault.lanes.id_of("team"), Role.WRITER), address_of(a))
+    assert sorted(peer.name for peer in await level(a)) == ["b", "colleague"]
 
 
 async def test_a_node_with_no_other_member_reaches_its_clone_but_not_itself(start, tmp_path):
@@ -87,7 +87,7 @@ async def test_a_node_with_no_other_member_reaches_its_clone_but_not_itself(star
     await invite(a)
     for node in (a, clone):
         node.book.add(address_of(a))
-        node.refresh()
+        await node.refresh()
     await until(lambda: a.links.syncing() and any(peer.error for peer in peers_of(a)))
     assert {(peer.connected, peer.error) for peer in peers_of(a)} == {
         (True, None),

@@ -15,7 +15,7 @@ from node.common.settings import Settings
 from node.operations.context import Caller
 from node.operations.registry import load_operations
 from node.server.certificate import tenant_tls
-from node.tenants import lodging
+from node.tenants import memory
 from protocol.errors import MemlaneError
 from tests.harness import Device
 from tests.lanes.vaults import bodies, store
@@ -171,17 +171,19 @@ def test_a_name_cannot_leave_the_folder(server, name):
 
 
 async def test_an_idle_vault_is_closed_and_opened_again_on_demand(tmp_path, monkeypatch):
-    monkeypatch.setattr(lodging, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(memory, "IDLE_SECONDS", 0)
     folder = tmp_path / "tenants/one"
-    rooms = lodging.Lodging(folder, lambda at: Caller(Vault(at, VaultSettings("one")), None, None))
+    rooms = memory.TenantMemory(
+        folder, lambda at: Caller(Vault(at, VaultSettings("one")), None, None)
+    )
     async with rooms.use() as first:
-        await store(first.vault, "kept")
+        await store(first.vault._storage, "kept")
     lock = FileLock(node_lock(folder).lock_file, thread_local=False)
     with await asyncio.to_thread(lock.acquire, 30), pytest.raises(MemlaneError, match="another"):
         async with rooms.use():
             pass
     async with rooms.use() as second:
-        assert second is not first and await bodies(second.vault) == {("personal", "kept")}
+        assert second is not first and await bodies(second.vault._storage) == {("personal", "kept")}
     await rooms.evict()
 
 

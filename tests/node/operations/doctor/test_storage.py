@@ -1,16 +1,19 @@
 import asyncio
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from lanes.index.follower import Index
+from lanes.vault.care import Care
 from node.operations.doctor.storage import examine
 from tests.lanes.vaults import forget, store
 
 
 async def faults(vault):
-    return {found.check: found for found in await examine(vault) if found.level == "fault"}
+    findings = await examine(SimpleNamespace(folder=vault.folder, care=Care(vault)))
+    return {found.check: found for found in findings if found.level == "fault"}
 
 
 @pytest.fixture
@@ -19,7 +22,7 @@ async def home(vault):
     await store(made, "one", "two")
     await store(made, "three", sensitivity=2)
     await forget(made, await store(made, "four"))
-    await made.indexing.catch_up()
+    await made.catch_up()
     return made
 
 
@@ -66,8 +69,8 @@ async def test_an_index_that_lost_a_shard_is_noticed_and_rebuilt(home):
 
 @pytest.mark.parametrize(("name", "check"), [("log.db", "database"), ("index.db", "index")])
 async def test_a_damaged_page_is_noticed(home, name, check):
-    await home.chores.stop()
-    await home.chores.erase_due()
+    await home.supervisor.stop()
+    await home.erase_due()
     await home.on_index(Index.truncate_journal)
     scribble = "import sys; f = open(sys.argv[1], 'r+b'); f.seek(5 * 8192); f.write(b'x' * 8192)"
     subprocess.run([sys.executable, "-c", scribble, home.folder / name], check=True)

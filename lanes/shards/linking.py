@@ -8,7 +8,6 @@ from lanes.log.lanes import Log
 from lanes.log.reader import LogReader, Trail
 from lanes.search.types import Filters, Query
 from lanes.shards import writing
-from node.common import times
 from protocol.entries import Content, Kind, Sensitivity
 from protocol.merge import Shard, merge
 from protocol.sealing import Plain
@@ -29,35 +28,33 @@ class Note(NamedTuple):
 
 
 def neighbours_of(reader: Reader, identifier: bytes) -> list[bytes]:
-    """The nearest normal shards of the same lane."""
+    """Return the nearest normal shards of the same lane."""
     for note in _sendable(reader.log, [identifier]):
         filters = Filters(lanes=[note.trail.lane.number], max_sensitivity=Sensitivity.NORMAL)
         text = note.text[:_QUERY_CHARS]
-        query = Query(text=text, filters=filters, limit=NEIGHBOURS + 1, now=times.now())
+        query = Query(
+            text=text, filters=filters, limit=NEIGHBOURS + 1, now=note.trail.lane.world.now()
+        )
         ranked = reader.search.rank(reader.db, reader.log.bodies, query)
         near = reader.log.documents([found.shard for found in ranked])
         return [trail.id for trail in near if trail.id != identifier][:NEIGHBOURS]
     return []
 
 
-def read_pair(reader: Reader, ids: Sequence[bytes]) -> tuple[Note, Note] | None:
-    return _pair(reader.log, ids)
-
-
-def _pair(log: LogReader, ids: Sequence[bytes]) -> tuple[Note, Note] | None:
-    """The earlier and the later, while both may be sent and nothing links them yet."""
+def pair(log: LogReader, ids: Sequence[bytes]) -> list[Note]:
+    """Return the earlier and the later, if both may be sent and nothing links them yet."""
     notes = _sendable(log, ids)
     if len(notes) != 2:
-        return None
+        return []
     earlier, later = sorted(notes, key=lambda note: (note.shard.event_time, note.trail.document))
     targets = {link.opened.content.target for link in later.shard.links}
-    return None if earlier.shard.content.fingerprint in targets else (earlier, later)
+    return [] if earlier.shard.content.fingerprint in targets else [earlier, later]
 
 
 def link(log: Log, ids: Sequence[bytes], relation: str) -> None:
     """The pair is read again, since either shard may have gone while the model thought."""
-    if pair := _pair(log.reader, ids):
-        earlier, later = pair
+    if notes := pair(log.reader, ids):
+        earlier, later = notes
         entries = [_link(later, relation, earlier), _link(earlier, _INVERSE[relation], later)]
         writing.write_new(log.replica_of(later.trail), entries)
 

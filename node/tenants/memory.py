@@ -4,34 +4,43 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, Protocol, TypeVar
 
-from filelock import Timeout
+from filelock import FileLock, Timeout
 
+from lanes.system.waiting import off_the_loop
+from lanes.vault import Vault
 from node.client.launcher import node_lock
-from node.operations.context import Caller
 from protocol.errors import MemlaneError
 
 IDLE_SECONDS = 300.0
 
 
-class Lodging:
-    def __init__(self, folder: Path, new_caller: Callable[[Path], Caller]) -> None:
+class HasVault(Protocol):
+    @property
+    def vault(self) -> Vault: ...
+
+
+C = TypeVar("C", bound=HasVault)  # what the tenant's requests are run as
+
+
+class TenantMemory(Generic[C]):
+    def __init__(self, folder: Path, new_caller: Callable[[Path], C]) -> None:
         self._folder, self._new_caller = folder, new_caller
-        self._caller: Caller | None = None
+        self._caller: C | None = None
         self._opened = AsyncExitStack()
-        self._door = asyncio.Lock()  # held while opening or closing
+        self._changing = asyncio.Lock()  # held while opening or closing
         self._users: set[asyncio.Task[Any]] = set()
         self._idling: asyncio.Task[None] | None = None
 
     @asynccontextmanager
-    async def use(self) -> AsyncIterator[Caller]:
+    async def use(self) -> AsyncIterator[C]:
         """The vault stays open until the block ends."""
         task = asyncio.current_task()
         assert task
         self._users.add(task)
         try:
-            async with self._door:
+            async with self._changing:
                 self._caller = self._caller or await self._open()
             yield self._caller
         finally:
@@ -48,21 +57,25 @@ class Lodging:
         self._stop_idling()
         await self._close()
 
-    async def _open(self) -> Caller:
+    async def _open(self) -> C:
         for folder in (self._folder.parent, self._folder):
-            folder.mkdir(mode=0o700, exist_ok=True)
+            await asyncio.to_thread(folder.mkdir, mode=0o700, exist_ok=True)
         caller = self._new_caller(self._folder)
         async with AsyncExitStack() as opening:
             try:  # the folder is a whole home, so a node could be started in it
-                opening.enter_context(node_lock(self._folder).acquire(blocking=False))
+                await opening.enter_async_context(off_the_loop(self._lock()))
             except Timeout:
                 raise MemlaneError("another node is using this memory: tell its owner") from None
             await opening.enter_async_context(caller.vault)
             self._opened = opening.pop_all()
         return caller
 
+    def _lock(self) -> FileLock:
+        """It is taken and released on different threads."""
+        return FileLock(node_lock(self._folder).lock_file, 0, 0o600, thread_local=False)
+
     async def _close(self) -> None:
-        async with self._door:
+        async with self._changing:
             if not self._users:
                 self._caller = None
                 await self._opened.aclose()

@@ -2,13 +2,14 @@ import asyncio
 import threading
 
 from lanes.intake.drafts import Draft
+from lanes.intake.prepare import prepare
 from lanes.shards import writing
-from lanes.vault import Vault, VaultSettings
+from lanes.storage import Storage, VaultSettings
 
 
 async def test_a_change_is_announced_after_its_commit_whatever_ended_meanwhile(tmp_path):
-    async with Vault(tmp_path, VaultSettings("laptop")) as vault:
-        lane, shards = vault.log.named("personal"), await vault.prepare(Draft("a note"))
+    async with Storage(tmp_path, VaultSettings("laptop")) as vault:
+        lane, shards = vault.log.named("personal"), prepare(Draft("a note"), vault.redactor)
         await vault.on_log(len, "")
         half_done, go_on, announced = threading.Event(), threading.Event(), []
         vault.listeners.append(lambda: announced.append(go_on.is_set()))

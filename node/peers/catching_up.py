@@ -1,38 +1,35 @@
 """Waiting until this node and each peer that it can reach hold the same envelopes."""
 
 import time
-from typing import TYPE_CHECKING
 
-from lanes.log.lane import Lane
 from node.peers.link import Link
+from node.peers.network import Network
 from node.peers.transport import CONNECT_SECONDS
 from protocol.errors import MemlaneError
 from protocol.roster import Member
 from protocol.session import SharedLane
 
-if TYPE_CHECKING:
-    from node.peers.network import Network
-
 ROUNDS = 3
-DIAL_SECONDS = 2 * CONNECT_SECONDS  # a try that was under way, and then a new one
+DIAL_SECONDS = 2 * CONNECT_SECONDS  # This allows for a try that was under way, and a new one.
 PATIENCE_SECONDS = 15.0
 STALL_SECONDS = 30.0
 
 
-class Levelling:
-    """In one lane, or in all."""
+class CatchingUp:
+    """One wait, for one lane or for all. It dials every member, probes each link, and waits until
+    each end has all that the other had. If a link breaks it starts again, up to three times."""
 
-    def __init__(self, network: "Network", lane: Lane | None) -> None:
-        self.trouble: str | None = None  # why a peer that answers is not level
+    def __init__(self, network: Network, lane: bytes | None = None) -> None:
+        self.trouble: str | None = None  # why a peer that answers is not in sync
         self._network, self._links, self._lane = network, network.links, lane
 
     async def run(self, dial: bool = True, patient: bool = False) -> list[Member]:
-        """Names the members that are level. `patient` waits for at least one to be reached."""
+        """Return the members that are in sync. `patient` waits for at least one to be reached."""
         for _ in range(ROUNDS):
             with self._links.losses() as lost:
                 if dial:
                     await self._reach_everyone(PATIENCE_SECONDS if patient else 0)
-                await self._wait_until_level()
+                await self._wait_until_in_sync()
             lost = [link for link in lost if self._was_cut_short(link)]
             if not lost:
                 break
@@ -41,13 +38,21 @@ class Levelling:
             self.trouble = self._explain(lost[-1])
         return [shared.member for shared in self._shared() if shared.member]
 
+    async def run_and_settle(self, patient: bool = False) -> list[Member]:
+        """Return once what came is copied, passed on to the other peers, and searchable."""
+        await self.run(patient=patient)
+        await self._network.vault.lanes.finish_copies()
+        in_sync = await self.run(dial=False)
+        await self._network.vault.settle()
+        return in_sync
+
     def _shared(self, link: Link | None = None) -> list[SharedLane]:
         return [
             shared
             for each in ([link] if link else self._links.live.values())
             for shared in each.lanes.values()
             if shared.member and (shared.is_syncing or not shared.refused_us)
-            if self._lane in (None, shared.replica)
+            if self._lane in (None, shared.replica.id)
         ]
 
     def _was_cut_short(self, link: Link) -> bool:
@@ -60,7 +65,7 @@ class Levelling:
 
     async def _reach_everyone(self, patience: float) -> None:
         network, started = self._network, time.monotonic()
-        network.refresh()
+        await network.refresh()
         network.dialler.hurry()
         while not network.has_reached_everyone(self._lane):
             waited = time.monotonic() - started
@@ -77,7 +82,7 @@ class Levelling:
             return True
         return any(t.tried_at < since and dialler.is_needed(t) for t in dialler.targets.values())
 
-    async def _wait_until_level(self) -> None:
+    async def _wait_until_in_sync(self) -> None:
         """A link that replaces another while this waits is probed in its turn."""
         live, probed = self._links.live, set[Link]()
         moved, stalls_at = None, 0.0

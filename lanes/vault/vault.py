@@ -1,0 +1,197 @@
+"""The verbs on shards. A write is on disk when it returns, and every later read finds it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from pathlib import Path
+
+from lanes.index import summary
+from lanes.index.follower import Index
+from lanes.index.reader import Reader, export_page
+from lanes.index.views import Events, Hit, Hits, Showing, Shown
+from lanes.intake.drafts import UNENCRYPTED, Draft, Prepared
+from lanes.intake.prepare import prepare
+from lanes.search.types import Clock, Filters, Query
+from lanes.shards import copying, forgetting, linking, writing
+from lanes.shards.results import Captured, Status, Stored
+from lanes.storage import Storage, VaultSettings
+from lanes.system.database import batches
+from lanes.vault.care import Care
+from lanes.vault.lanes import Lanes
+from lanes.vault.peering import Peering
+from protocol.entries import Content, Kind, Sensitivity
+
+CATCHING_UP = "the index is still catching up, so some shards are not found yet"
+RETRACTED = "it was retracted, so recall leaves it out: `capture --revive` brings it back"
+UNINDEXED = "stored, but not searchable until the index can be written: see `memlane status`"
+_INLINE_CHARS = 4000  # Longer text is redacted off the event loop.
+
+
+class Vault:
+    """Open it with `async with Vault(folder, settings) as vault`. The verbs on whole lanes are
+    in `lanes`, backups and checks in `care`, and what the network needs in `peering`."""
+
+    def __init__(self, folder: Path, settings: VaultSettings) -> None:
+        self._storage = storage = Storage(folder, settings)
+        self.folder, self.settings = folder, settings
+        self.redactor, self.supervisor = storage.redactor, storage.supervisor
+        self.lanes, self.care, self.peering = Lanes(storage), Care(storage), Peering(storage)
+
+    async def __aenter__(self) -> "Vault":
+        await self._storage.__aenter__()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._storage.__aexit__()
+
+    # Writing.
+
+    async def capture(self, draft: Draft, lane: str, revive: bool = False) -> Stored:
+        shard, log = await self._prepare(draft), self._storage.log
+        [captured] = await self._storage.on_log(writing.store, log, [shard], lane, revive)
+        return await self._stored(captured, shard.sensitivity, shard.redactions)
+
+    async def revise(self, prefix: str, kind: Kind, content: Content, showing: Showing) -> Hit:
+        """Add an amendment, retraction, verification or mark. Its text is redacted here."""
+        storage = self._storage
+        if kind == Kind.AMEND or (kind == Kind.RETRACT and content.body):
+            content.body = (await self._prepare(Draft(content.body))).content.body
+        trail, shard = await storage.peek(Reader.find_live, prefix)
+        await storage.on_log(writing.revise, storage.log, trail, shard, kind, content)
+        hit = await storage.peek(lambda read: read.hit(*read.find_live(prefix), showing, None))
+        storage.expect(trail.id)
+        return hit
+
+    async def share(self, prefix: str, lane: str) -> Stored:
+        trail, shard = await self._storage.peek(Reader.find_live, prefix)
+        captured = await self._storage.on_log(copying.share, self._storage.log, trail, lane)
+        return await self._stored(captured, shard.sensitivity)
+
+    async def choose_to_forget(
+        self, ids: Sequence[str], text: str | None, filters: Filters, secrets: bool
+    ) -> list[int]:
+        """Return the numbers of these shards, or of all that pass the filters and hold the text."""
+        if not ids:
+            await self._storage.catch_up()
+        return await self._storage.peek(forgetting.choose, ids, text, filters, secrets)
+
+    async def forget(self, numbers: Sequence[int]) -> tuple[int, list[str]]:
+        """Erase these shards. Return how many went, and what should be said of the rest."""
+        storage, forgotten, warnings = self._storage, 0, dict[str, None]()
+        for batch in batches(numbers, forgetting.STEP):
+            forgotten += await storage.on_log(forgetting.forget_all, storage.log, batch, warnings)
+        await storage.erase_due()
+        return forgotten, list(warnings)
+
+    async def link(self, ids: Sequence[bytes], relation: str) -> None:
+        await self._storage.on_log(linking.link, self._storage.log, ids, relation)
+
+    # Importing. These three make a vault the importer's sink.
+
+    async def store(self, shards: Sequence[Prepared], lane: str) -> Sequence[Status]:
+        """Store one batch of a long import, which ends with `settle`."""
+        await self._storage.keep_pace()
+        return await self._storage.on_log(
+            forgetting.store_unforgotten, self._storage.log, shards, lane
+        )
+
+    async def bookmarks(self) -> dict[str, bytes]:
+        return await self._storage.on_index(Index.bookmarks)
+
+    async def save_bookmarks(self, changed: Mapping[str, bytes | None]) -> None:
+        await self._storage.on_index(Index.save_bookmarks, changed)
+
+    async def settle(self) -> None:
+        """Return when all that is stored is searchable, and all that is forgotten is erased."""
+        await self._storage.settle()
+
+    # Reading.
+
+    async def recall(self, query: Query, showing: Showing) -> Hits:
+        return self._warned(await self._storage.read(Reader.recall, query, showing))
+
+    async def timeline(
+        self, filters: Filters, clock: Clock, showing: Showing, page: tuple[int, int, bool]
+    ) -> Hits:
+        """`page` is the limit, the offset, and whether the oldest come first."""
+        hits = await self._storage.read(Reader.timeline, filters, clock, showing, *page)
+        return self._warned(hits)
+
+    async def hits(self, numbers: Sequence[int], filters: Filters, showing: Showing) -> list[Hit]:
+        return await self._storage.read(Reader.hits, numbers, filters, showing)
+
+    async def most_useful(self, filters: Filters, showing: Showing, limit: int) -> list[Hit]:
+        return await self._storage.read(Reader.most_useful, filters, showing, limit)
+
+    async def activity(self, filters: Filters, by: Clock, spans: int) -> list[tuple[int, int, int]]:
+        return await self._storage.read(lambda r: r.search.activity(r.db, filters, by, spans))
+
+    async def facets(self, filters: Filters) -> dict[str, list[tuple[str, int]]]:
+        return await self._storage.read(lambda reader: reader.search.facets(reader.db, filters))
+
+    async def show(
+        self, prefix: str, as_of: int | None, reveal: int, reach: int, around: Showing
+    ) -> Shown:
+        """Return one shard, with up to `reach` neighbours on each side in its thread."""
+        accessed = self._storage.accessed
+        return await self._storage.read(Reader.show, prefix, as_of, reveal, reach, around, accessed)
+
+    async def history(self, prefix: str, reveal: int) -> Events:
+        return await self._storage.read(Reader.history, prefix, reveal)
+
+    async def similar(self, shard: bytes) -> list[bytes]:
+        return await self._storage.peek(linking.neighbours_of, shard)
+
+    async def unlinked_texts(self, ids: Sequence[bytes]) -> list[str]:
+        """Return the texts of two shards that a model may compare, the earlier first, or none."""
+        return [note.text for note in await self._storage.peek(lambda r: linking.pair(r.log, ids))]
+
+    async def export(self, lane: str | None) -> AsyncIterator[bytes]:
+        """A wrong lane is refused here, before the first page of JSON Lines is asked for."""
+        storage, log = self._storage, self._storage.log
+        await storage.finish_copies()
+        lanes = log.lanes.values() if lane is None else [log.named(lane)]
+        readable = {each.number: each for each in lanes if each.id_key}
+
+        async def pages() -> AsyncIterator[bytes]:
+            after: int | None = 0
+            async with storage.side_thread() as thread:
+                while after is not None:
+                    await storage.stand_aside()
+                    after, lines = await thread.run(
+                        export_page, thread.db, readable, after, log.world.now()
+                    )
+                    yield lines
+
+        return pages()
+
+    async def summary(self) -> summary.Summary:
+        return await self._storage.peek(summary.summarise, self._storage.log.lanes.values())
+
+    async def indexed(self) -> tuple[int, int] | None:
+        """Return the rows that the index has read, and all that there are, while it is behind."""
+        behind = await self._storage.peek(lambda reader: reader.index.backlog(reader.log.db))
+        done = self._storage.index.progress.row
+        return (done, done + behind) if behind else None
+
+    async def warm(self) -> None:
+        await self._storage.peek(lambda reader: reader.search.warm(reader.db))
+
+    async def _prepare(self, draft: Draft) -> Prepared:
+        self._storage.note_request()
+        if len(draft.body) > _INLINE_CHARS:
+            return (await asyncio.to_thread(prepare, draft, self.redactor))[0]
+        return prepare(draft, self.redactor)[0]
+
+    async def _stored(self, captured: Captured, sensitivity: int, redactions: int = 0) -> Stored:
+        notes = {
+            UNENCRYPTED: sensitivity > Sensitivity.NORMAL,
+            UNINDEXED: self._storage.is_index_failing,
+            RETRACTED: captured.is_retracted,
+        }
+        self._storage.expect(captured.id)
+        await self._storage.let_writes_finish()
+        return Stored(captured.id.hex(), captured.status, redactions, [*filter(notes.get, notes)])
+
+    def _warned(self, hits: list[Hit]) -> Hits:
+        is_behind = self._storage.index.is_busy or self._storage.is_index_failing
+        return Hits(hits, [CATCHING_UP] if is_behind else [])
