@@ -25,10 +25,6 @@ def _run(arguments: list[str]) -> None:
         from node.client.hook import run_and_exit
 
         run_and_exit(arguments[2:])
-    elif arguments == ["serve"]:
-        from node.server.boot import serve
-
-        serve()
     else:
         gc.disable()  # a command is short, and collecting would add a tenth to it
         from node.cli import memlane

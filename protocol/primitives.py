@@ -5,15 +5,14 @@ from hashlib import blake2b
 from typing import Any, TypeVar
 
 import msgspec
-from nacl._sodium import ffi
-from nacl._sodium import lib as sodium
+from nacl import bindings as sodium
 from nacl.exceptions import CryptoError
 from nacl.signing import SigningKey, VerifyKey
 
 from protocol.errors import Rejected
 
 VERSION = 1
-KEY_BYTES, NONCE_BYTES, _MAC_BYTES = 32, 24, 16
+KEY_BYTES, NONCE_BYTES = 32, 24
 
 Entropy = Callable[[int], bytes]
 T = TypeVar("T")
@@ -43,25 +42,16 @@ def signed_by(public: bytes, purpose: bytes, data: bytes, signature: bytes) -> b
 
 
 def encrypt(key: bytes, nonce: bytes, plaintext: bytes, bound_to: bytes) -> bytes:
-    """PyNaCl's wrapper takes longer than the cipher does, so these two call its libsodium."""
-    if len(key) != KEY_BYTES or len(nonce) != NONCE_BYTES:
-        raise ValueError("a key or nonce has the wrong length")
-    sealed = ffi.new("unsigned char[]", len(plaintext) + _MAC_BYTES)
-    sodium.crypto_aead_xchacha20poly1305_ietf_encrypt(
-        sealed, ffi.NULL, plaintext, len(plaintext), bound_to, len(bound_to), ffi.NULL, nonce, key
-    )
-    return bytes(ffi.buffer(sealed))
+    """Encrypt with XChaCha20-Poly1305. `bound_to` is the associated data."""
+    return sodium.crypto_aead_xchacha20poly1305_ietf_encrypt(plaintext, bound_to, nonce, key)
 
 
 def decrypt(key: bytes, nonce: bytes, ciphertext: bytes, bound_to: bytes) -> bytes | None:
-    size = len(ciphertext)
-    if len(key) != KEY_BYTES or len(nonce) != NONCE_BYTES or size < _MAC_BYTES:
+    """Return the plaintext, or None if any argument is not what `encrypt` used or made."""
+    try:
+        return sodium.crypto_aead_xchacha20poly1305_ietf_decrypt(ciphertext, bound_to, nonce, key)
+    except (CryptoError, ValueError):  # PyNaCl raises ValueError if there is no room for a MAC.
         return None
-    opened = ffi.new("unsigned char[]", size - _MAC_BYTES)
-    failed = sodium.crypto_aead_xchacha20poly1305_ietf_decrypt(
-        opened, ffi.NULL, ffi.NULL, ciphertext, size, bound_to, len(bound_to), nonce, key
-    )
-    return None if failed else bytes(ffi.buffer(opened))
 
 
 def lock(key: bytes, value: object) -> bytes:

@@ -19,9 +19,8 @@ _LEAST_CHARS = 20  # "yes, go on" says nothing about the project
 _DECISION = 0.15  # more than freshness can add
 
 
-def most_useful(db: Connection, view: View, filters: Filters, now: int) -> list[int]:
+def most_useful(db: Connection, view: View, ids: Array, filters: Filters, now: int) -> list[int]:
     """Notes and whatever was marked useful, by utility; then how recent conversations ended."""
-    ids = np.flatnonzero(visible(db, view, filters) & view.shards())
     ids = ids[~expired(view, ids, now)]
 
     def of_kind(kind: str) -> Array:
@@ -33,8 +32,8 @@ def most_useful(db: Connection, view: View, filters: Filters, now: int) -> list[
     notes = ids[~chatter]
     notes = notes[np.lexsort((view["event_time"][notes], worth[~chatter]))[::-1][:_CANDIDATES]]
     candidates = [*notes.tolist(), *_last_words(view, ids[chatter])]
-    standing = visible(db, view, Filters())
-    ties = graph.links(db, view, standing, np.array(candidates, np.int64), None)
+    unretracted = visible(db, view, Filters())
+    ties = graph.links(db, view, unretracted, np.array(candidates, np.int64), None)
     superseded = {shard for shard, _, replaced in ties if replaced}
     return [shard for shard in candidates if shard not in superseded]
 

@@ -19,21 +19,33 @@ class Model(Protocol):
 
 
 class Loader:
-    """A download may take minutes, and neither a write nor a recall waits for it."""
+    """Loads the model when it is first asked for.
+
+    A named model loads on a thread: its download may take minutes, and neither a write nor a
+    recall should wait for that.
+    """
 
     def __init__(self, name: str) -> None:
         self.problem = ""
-        self.finished = threading.Event()
         self._name = name
         self._loaded: Model | None = None
-        if name:
-            threading.Thread(target=self._load, name="model", daemon=True).start()
-        else:
-            self.finished.set()
+        self._thread = threading.Thread(target=self._load, name="model", daemon=True)
+        self._starting = threading.Lock()
 
-    @property
     def model(self) -> Model | None:
-        return self._loaded if self._name else static_model()
+        """Return the model, or None if it is still loading or has failed to load."""
+        if not self._name:
+            return static_model()
+        with self._starting:
+            if self._thread.ident is None:
+                self._thread.start()
+        return self._loaded
+
+    def is_loading(self, patience: float) -> bool:
+        """Return whether the model is still loading after up to `patience` more seconds."""
+        if self._thread.is_alive():
+            self._thread.join(patience)
+        return self._thread.is_alive()
 
     def _load(self) -> None:
         try:
@@ -44,8 +56,6 @@ class Loader:
             self._fail("install the extra memlane[onnx], then restart the node")
         except Exception as error:  # the hub, the tokenizer and the runtime each have their own
             self._fail(f"{error}".partition("\n")[0])
-        finally:
-            self.finished.set()
 
     def _fail(self, reason: str) -> None:
         self.problem = f"recall is by words alone, as model {self._name} did not load: {reason}"

@@ -18,21 +18,17 @@ EMBEDDED_WHILE_RANKING = 64
 BLOCK = 32_768  # documents compared at a time, so that the arrays stay in the processor's cache
 
 
-def _missing(view: View, model: Model | None) -> Array:
+def missing(view: View, model: Model | None) -> Array:
     """Which documents lack a vector. Another model's counts as none, and is replaced."""
     mask: Array = view["length"] > 0
     return mask & (view["model"] != model.tag) if model else mask
-
-
-def count_missing(view: View, model: Model | None) -> int:
-    return int(np.count_nonzero(_missing(view, model)))
 
 
 def embed_some(
     db: Connection, columns: Columns, bodies: BodyReader, model: Model, limit: int
 ) -> int:
     """Embed for a few milliseconds, in order of id, which keeps the table's pages full."""
-    waiting = np.flatnonzero(_missing(columns.view, model))[:limit]
+    waiting = np.flatnonzero(missing(columns.view, model))[:limit]
     if not len(waiting):
         return 0
     step = 16 if model.fast else 1

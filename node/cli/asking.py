@@ -10,7 +10,8 @@ from typing import Any
 import click
 
 from node.cli.output import warn
-from node.client.connection import Client, connect
+from node.client.connection import Client
+from node.client.launcher import connect
 from node.common.home import memlane_home
 from protocol.errors import MemlaneError
 

@@ -1,5 +1,7 @@
 """up, down and serve."""
 
+import gc
+
 import click
 
 from node.cli.asking import Json, call, report
@@ -7,6 +9,7 @@ from node.cli.options import json_option
 from node.cli.output import safe
 from node.cli.status import print_attention
 from node.cli.transfer import print_report, print_tools, run_scan
+from node.client.launcher import stop_node
 from node.common.home import memlane_home
 from node.common.text import count
 
@@ -52,8 +55,6 @@ def down(as_json: bool) -> None:
     Example:
       memlane down
     """
-    from node.client.launcher import stop_node
-
     stopped = stop_node(memlane_home())
     said = "The node has stopped." if stopped else "The node was not running."
     report({"stopped": stopped}, as_json, lambda _: click.echo(said))
@@ -67,6 +68,9 @@ def serve() -> None:
     Example:
       MEMLANE_LISTEN=0.0.0.0:7741 memlane serve
     """
-    from node.server import boot
+    from lanes.system import allocator
+    from node.server import node
 
-    boot.serve()
+    gc.freeze()  # Modules live as long as the node does, so no collection need look at them.
+    allocator.tune()
+    node.serve(memlane_home())

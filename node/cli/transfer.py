@@ -10,7 +10,7 @@ import click
 from node.cli.asking import Json, call, call_with_progress, report
 from node.cli.options import json_option
 from node.cli.output import safe, table, warn
-from node.client.connection import connect
+from node.client.launcher import connect
 from node.common.home import memlane_home
 from node.common.text import count
 from node.common.tools import folder_variables

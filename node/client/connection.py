@@ -1,17 +1,19 @@
-"""The thin client of a node's loopback API. It imports nothing heavy, since every command waits."""
+"""A client of the node's HTTP API on loopback. Every command imports it, so it stays light."""
 
 import hmac
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from http.client import HTTPConnection, HTTPException, HTTPResponse
 from pathlib import Path
 from typing import Any
 
-from node.client.exchange import Connection, Response
 from protocol.errors import InvalidInput, MemlaneError
 
 HELLO_SECONDS = 10
+_PIECE_BYTES = 1 << 16
+_BROKEN = (OSError, ValueError, HTTPException)
 
 
 class NodeUnavailable(MemlaneError):
@@ -24,7 +26,12 @@ def token_proof(token: str, nonce: str, port: int) -> str:
 
 
 class Client:
-    """One connection. Nothing is sent on it until the other end has proved it knows the token."""
+    """One connection to the node.
+
+    Another program may have taken the port of a node that has stopped. So the client sends only a
+    random challenge until the other end has proved that it knows the token, and it never
+    reconnects: once the connection is lost, every request raises NodeUnavailable.
+    """
 
     def __init__(self, home: Path, timeout: float | None = None) -> None:
         self.home = home
@@ -32,29 +39,32 @@ class Client:
             info = json.loads((home / "node.json").read_bytes())
             self.pid, self.url, self.token = info["pid"], info["url"], info["token"]
             port, nonce = int(self.url.rpartition(":")[2]), os.urandom(16).hex()
-            self._connection = Connection(port, timeout or HELLO_SECONDS)
+            self._connection = HTTPConnection("127.0.0.1", port, timeout or HELLO_SECONDS)
+            self._connection.auto_open = False
+            self._connection.connect()
         except (OSError, ValueError, KeyError, TypeError):
             raise NodeUnavailable("the node is not running: start it with `memlane up`") from None
         expected = token_proof(self.token, nonce, port).encode()
-        with suppress(OSError, ValueError):
-            hello = self._connection.send("GET", f"/hello?nonce={nonce}", {}, b"")
-            fits = hello.headers.get("content-length") == str(len(expected))
-            fits &= "transfer-encoding" not in hello.headers
-            if fits and hmac.compare_digest(next(hello.pieces()), expected):
-                self._connection.socket.settimeout(timeout)
-                return
+        socket = self._connection.sock
+        with suppress(*_BROKEN):
+            self._connection.request("GET", f"/hello?nonce={nonce}")
+            with self._connection.getresponse() as hello:
+                if hmac.compare_digest(hello.read(len(expected) + 1), expected):
+                    socket.settimeout(timeout)
+                    return
         self.close()
         raise NodeUnavailable(f"the program on port {port} is not this home's node")
 
     def close(self) -> None:
         self._connection.close()
 
-    def post(self, path: str, body: bytes, headers: dict[str, str] | None = None) -> Response:
+    def post(self, path: str, body: bytes, headers: dict[str, str] | None = None) -> HTTPResponse:
         standard = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
         with self._watching():
-            return self._connection.send("POST", path, standard | (headers or {}), body)
+            self._connection.request("POST", path, body, standard | (headers or {}))
+            return self._connection.getresponse()
 
-    def open(self, operation: str, /, **options: Any) -> Response:
+    def open(self, operation: str, /, **options: Any) -> HTTPResponse:
         """Options that are None are left out."""
         given = {name: value for name, value in options.items() if value is not None}
         # Bytes that were not UTF-8 do no harm in a query, and must not be stored as a guess.
@@ -72,27 +82,22 @@ class Client:
     def call(self, operation: str, /, **options: Any) -> Any:
         return json.loads(self.read(self.open(operation, **options)))
 
-    def read(self, response: Response) -> bytes:
-        return b"".join(self.pieces(response))
-
-    def pieces(self, response: Response) -> Iterator[bytes]:
+    def read(self, response: HTTPResponse) -> bytes:
         with self._watching():
-            yield from response.pieces()
+            return response.read()
+
+    def pieces(self, response: HTTPResponse) -> Iterator[bytes]:
+        """Yield the body as it arrives."""
+        with self._watching():
+            if response.getheader("Content-Length"):
+                yield response.read()  # `read1` would not notice if such a body were cut short.
+            while piece := response.read1(_PIECE_BYTES):
+                yield piece
 
     @contextmanager
     def _watching(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, ValueError) as error:
+        except _BROKEN as error:
             cause, log = type(error).__name__, self.home / "node.log"
             raise NodeUnavailable(f"the node stopped answering ({cause}): see {log}") from None
-
-
-def connect(home: Path) -> Client:
-    """A client of the running node, which is started if need be."""
-    try:
-        return Client(home)
-    except NodeUnavailable:
-        from node.client.launcher import start_node
-
-        return start_node(home)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NoReturn
 
-from node.client.connection import connect
+from node.client.launcher import connect
 from node.common.home import memlane_home
 
 PATIENCE = 2.0  # seconds in all, which is enough to start the node

@@ -1,32 +1,39 @@
-"""Starting and stopping the background node. Many commands may try at once; one node results."""
+"""Starting and stopping the background node. Many commands may try at once; one node results.
 
-import subprocess
+Most commands find the node running, so `filelock` and `subprocess` are imported only when needed.
+"""
+
 import time
 from contextlib import suppress
 from pathlib import Path
-
-from filelock import FileLock, Timeout
+from typing import TYPE_CHECKING
 
 from node.client.connection import Client, NodeUnavailable
 from node.common.home import program
 from protocol.errors import MemlaneError
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 START_SECONDS = STOP_SECONDS = 60
 LOG_BYTES = 4 << 20
 _POLL = 0.005
 
 
-def node_lock(home: Path) -> FileLock:
-    """Held by the node for as long as it runs."""
-    return FileLock(home / "node.lock", mode=0o600)
+def node_lock(home: Path) -> "BaseFileLock":
+    """Return the lock that a node keeps for as long as it runs."""
+    return _lock(home / "node.lock")
 
 
-def start_node(home: Path) -> Client:
+def connect(home: Path) -> Client:
+    """Return a client of this home's node, and start the node first if it is not running."""
+    with suppress(NodeUnavailable):
+        return Client(home)
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(home / "start.lock", mode=0o600).acquire(START_SECONDS, poll_interval=0.02):
+        with _lock(home / "start.lock").acquire(START_SECONDS, poll_interval=0.02):
             return _start(home)
-    except Timeout:
+    except TimeoutError:
         raise _too_slow(home) from None
     except OSError as error:
         raise MemlaneError(f"cannot start a node in {home}: {error.strerror}") from None
@@ -47,6 +54,8 @@ def stop_node(home: Path) -> bool:
 
 
 def _start(home: Path) -> Client:
+    import subprocess
+
     log, process, log_start = home / "node.log", None, 0
     deadline = time.monotonic() + START_SECONDS
     while time.monotonic() < deadline:
@@ -73,11 +82,17 @@ def _start(home: Path) -> Client:
     raise _too_slow(home)
 
 
+def _lock(path: Path) -> "BaseFileLock":
+    from filelock import FileLock
+
+    return FileLock(path, mode=0o600)
+
+
 def _is_locked(home: Path) -> bool:
     try:
         with node_lock(home).acquire(blocking=False):
             return False
-    except Timeout:
+    except TimeoutError:
         return True
 
 

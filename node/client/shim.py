@@ -16,7 +16,8 @@ from typing import Any, NoReturn
 from urllib.parse import quote
 
 from node.client import mcp_wire as wire
-from node.client.connection import Client, NodeUnavailable, connect
+from node.client.connection import Client, NodeUnavailable
+from node.client.launcher import connect
 from node.common.home import memlane_home
 from protocol.errors import MemlaneError
 
@@ -108,10 +109,7 @@ class _Shim:
         self._idle.append(client)
         if message.get("method") == "initialize":
             version = _field(_parse(answer), "result", "protocolVersion")
-            agreed = {
-                wire.VERSION: version,
-                wire.SESSION: response.headers.get(wire.SESSION.lower()),
-            }
+            agreed = {wire.VERSION: version, wire.SESSION: response.getheader(wire.SESSION)}
             self._headers |= {name: value for name, value in agreed.items() if value}
         if response.status >= 400 and "jsonrpc" not in (refusal := _parse(answer)):
             raise MemlaneError(refusal.get("error") or f"status {response.status}")

@@ -1,6 +1,8 @@
 """The official SDK's Streamable HTTP server, stateless and answering in JSON, behind aiohttp."""
 
 import asyncio
+from collections.abc import MutableMapping
+from importlib.metadata import version
 from typing import Any
 
 from aiohttp import web
@@ -9,13 +11,13 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.shared.exceptions import MCPError
-from starlette.types import Message
 
 from node.operations.requests import REQUEST_BYTES
 from node.server.mcp.answers import Visitor
-from node.server.mcp.stand_in import server_info
 from node.server.mcp.tools import INSTRUCTIONS, call_tool, listed
 from protocol.errors import InvalidInput
+
+Message = MutableMapping[str, Any]  # The SDK speaks ASGI, and this is one ASGI event.
 
 
 async def answer(visitor: Visitor, body: bytes, request: web.Request) -> web.Response:
@@ -68,11 +70,12 @@ async def _call_tool(
 
 
 _server: Server[Any] = Server(
-    server_info()["name"],
-    version=server_info()["version"],
+    "memlane",
+    version=version("memlane"),
     instructions=INSTRUCTIONS,
     get_tool_input_schema=lambda name: None,  # no argument is mirrored in a header
     on_list_tools=_list_tools,
     on_call_tool=_call_tool,
 )
-_server.middleware.clear()  # its tracing: memlane sends no telemetry
+# Emptying this list is how the SDK says to turn its tracing off. memlane sends no telemetry.
+_server.middleware.clear()

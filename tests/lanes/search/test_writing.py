@@ -167,16 +167,17 @@ def test_check_notices_lost_rows(index):
     assert len(index.search.check(index.writer)) == 2
 
 
-def test_an_empty_index_never_loads_numpy():
+def test_an_empty_index_never_loads_a_model():
     script = """
-import sys
 from lanes.system.database import connect
 from lanes.search import Search
+from lanes.search.static_model import static_model
 from lanes.search.types import Filters, Query
 db, search = connect(":memory:"), Search()
 search.create(db), search.warm(db), search.put(db, dict, []), search.remove(db, dict, [1])
 assert not (search.embed(db, dict, 9) or search.tidy(db) or search.counts(db) or search.check(db))
 assert not search.rank(db, dict, Query(text="x", filters=Filters(), limit=1, now=0))
-print("numpy" in sys.modules)
+assert not search.unembedded(db)
+print(bool(static_model.cache_info().currsize))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"

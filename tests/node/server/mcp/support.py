@@ -46,7 +46,7 @@ def ids_in(text):
 
 
 def load_sdk(device):
-    """Only the SDK answers an unknown method."""
+    """The first request to /mcp waits until the node has imported the SDK."""
     assert post(device, request("no/such"))[1]["error"]["code"] == -32601
 
 

@@ -8,7 +8,6 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
 from lanes.vault import Vault, VaultSettings
 from node.client import mcp_wire as wire
@@ -20,19 +19,16 @@ from tests.node.server.mcp.support import (
     ACCEPT,
     attempt,
     greeting,
-    load_sdk,
     post,
     request,
     text_of,
     use,
-    without_handshake,
 )
 
 
 @pytest.fixture(scope="module")
 def permissive(tmp_path_factory):
     made = Device(tmp_path_factory.mktemp("mcp"), "desk", MEMLANE_EXEC="1", MEMLANE_MCP_FORGET="1")
-    load_sdk(made)
     yield made
     made.kill()
 
@@ -81,25 +77,13 @@ async def test_the_official_client_uses_every_tool(permissive, transport, mode):
         assert refused.value.code == wire.INVALID_PARAMS
 
 
-def test_answers_are_the_same_before_and_after_the_sdk_has_loaded(device):
-    calls = [
-        request("tools/list"),
-        request("tools/call", "a", name="recall", arguments={"query": "nothing"}),
-        request("tools/call", name="timeline"),
-        request("tools/call", name="recall", arguments={"query": 5}),
-        request("tools/call", name="read", arguments={"ids": ["abc"]}),
-        request("tools/call", name="no-such-tool"),
-    ]
-    exchanges = [(greeting(version=version), {}) for version in HANDSHAKE_PROTOCOL_VERSIONS]
-    exchanges += [(message, {}) for message in [*calls, request("ping")]]
-    exchanges += [({"jsonrpc": "2.0", "method": "notifications/initialized"}, {})]
-    exchanges += map(without_handshake, [*calls, request("server/discover")])
+def test_the_sdk_is_loaded_only_once_an_agent_asks(device):
     laptop = device(PYTHONPROFILEIMPORTTIME="1")  # which logs each import
-    before = [post(laptop, *exchange) for exchange in exchanges]
+    laptop.capture("The queue drains at midnight")
+    assert laptop.bodies("queue")
     assert "mcp.server" not in (laptop.home / "node.log").read_text()
-    load_sdk(laptop)
+    assert post(laptop, greeting())[1]["result"]["serverInfo"]["name"] == "memlane"
     assert "mcp.server" in (laptop.home / "node.log").read_text()
-    assert [post(laptop, *exchange) for exchange in exchanges] == before
 
 
 @pytest.mark.parametrize(
