@@ -81,15 +81,11 @@ class Ranking:
         found |= signals.lexical(view, self.keywords, self.neighbours, question, ids)
         found["graph"] = among(ids, tied)
         # The nearest vectors go through however they score so far: they may share no word.
-        if len(ids) > query.limit + FINALISTS:
-            chosen = np.isin(
-                ids, np.concatenate([view["shard"][similar[: query.limit]], tied, linked])
-            )
-            chosen[
-                ordering.shortlist(
-                    view, ids, total(weighted(found)), query.limit + FINALISTS, query.now
-                )
-            ] = True
+        if len(ids) > (finalists := query.limit + FINALISTS):
+            nearest = view["shard"][similar[: query.limit]]
+            chosen = np.isin(ids, np.concatenate([nearest, tied, linked]))
+            scores = total(weighted(found))
+            chosen[ordering.shortlist(view, ids, scores, finalists, query.now)] = True
             ids, found = ids[chosen], {name: values[chosen] for name, values in found.items()}
         found["vector"] = self._similarity(ids, similar)
 

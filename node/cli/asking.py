@@ -35,13 +35,36 @@ def call_with_progress(operation: str, /, **options: Any) -> Json:
     return answer
 
 
-def report(answer: Json, as_json: bool, render: Callable[[Json], None]) -> None:
+class JsonCommand(click.Command):
+    """A command that takes `--json`, and so prints its answer with `report`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params.append(click.Option(["--json"], is_flag=True, help="Print one JSON object."))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        ctx.meta["memlane.json"] = ctx.params.pop("json")
+        return super().invoke(ctx)
+
+
+class JsonGroup(click.Group):
+    command_class = JsonCommand
+
+
+def wants_json() -> bool:
+    return bool(click.get_current_context().meta["memlane.json"])
+
+
+def report(answer: Json, plain: str | Callable[[Json], None]) -> None:
+    """Print the answer as JSON if the user asked for that. Otherwise print or call `plain`."""
     for warning in answer.get("warnings", ()):
         warn(warning)
-    if as_json:
+    if wants_json():
         click.echo(json.dumps(answer))
+    elif isinstance(plain, str):
+        click.echo(plain)
     else:
-        render(answer)
+        plain(answer)
 
 
 def confirm(question: str) -> None:

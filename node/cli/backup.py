@@ -5,8 +5,7 @@ import sys
 
 import click
 
-from node.cli.asking import Json, call_with_progress, report
-from node.cli.options import json_option
+from node.cli.asking import Json, JsonCommand, call_with_progress, report
 from node.cli.output import local_time, safe, table
 from node.common.text import count
 from protocol.errors import InvalidInput
@@ -14,11 +13,10 @@ from protocol.errors import InvalidInput
 _tenant_option = click.option("--tenant", help="This tenant's memory, in place of your own.")
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("file")
 @_tenant_option
-@json_option
-def backup(file: str, tenant: str | None, as_json: bool) -> None:
+def backup(file: str, tenant: str | None) -> None:
     """Write the memory and its keys to one encrypted file.
 
     The passphrase is asked for, or read from MEMLANE_PASSPHRASE or standard input.
@@ -29,19 +27,18 @@ def backup(file: str, tenant: str | None, as_json: bool) -> None:
     """
 
     def render(answer: Json) -> None:
-        held = f"{count(len(answer['lanes']), 'lane')} ({answer['bytes'] / 1e6:,.1f} MB)"
-        click.echo(f"Backed up {held} to {safe(answer['path'])}.")
+        contents = f"{count(len(answer['lanes']), 'lane')} ({answer['bytes'] / 1e6:,.1f} MB)"
+        click.echo(f"Backed up {contents} to {safe(answer['path'])}.")
         click.echo("Keep the passphrase: nothing else opens the file.")
 
     options = {"path": os.path.abspath(file), "passphrase": _passphrase(twice=True)}
-    report(call_with_progress("backup", tenant=tenant, **options), as_json, render)
+    report(call_with_progress("backup", tenant=tenant, **options), render)
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("file")
 @_tenant_option
-@json_option
-def restore(file: str, tenant: str | None, as_json: bool) -> None:
+def restore(file: str, tenant: str | None) -> None:
     """Merge a backup into this memory. Nothing is replaced.
 
     The passphrase is asked for, or read from MEMLANE_PASSPHRASE or standard input.
@@ -59,7 +56,7 @@ def restore(file: str, tenant: str | None, as_json: bool) -> None:
     if not os.path.exists(file):  # said before the passphrase is asked for
         raise InvalidInput(f"there is no file {os.path.abspath(file)}: check the path")
     options = {"path": os.path.abspath(file), "passphrase": _passphrase(twice=False)}
-    report(call_with_progress("restore", tenant=tenant, **options), as_json, render)
+    report(call_with_progress("restore", tenant=tenant, **options), render)
 
 
 def _passphrase(twice: bool) -> str:

@@ -4,8 +4,7 @@ import json
 
 import click
 
-from node.cli.asking import Json
-from node.cli.options import json_option
+from node.cli.asking import Json, JsonCommand, wants_json
 from node.cli.output import safe
 from node.client.connect.clients import CLIENTS
 from protocol.errors import MemlaneError
@@ -24,11 +23,10 @@ agents_argument = click.argument("agents", metavar="[AGENT]...", nargs=-1, callb
 dry_run_option = click.option("--dry-run", is_flag=True, help="Only say what would change.")
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @agents_argument
 @dry_run_option
-@json_option
-def connect(agents: list[str], dry_run: bool, as_json: bool) -> None:
+def connect(agents: list[str], dry_run: bool) -> None:
     """Let your agents use the memory.
 
     Adds an MCP server and a session-start hook to each agent's own settings. An AGENT is
@@ -43,29 +41,28 @@ def connect(agents: list[str], dry_run: bool, as_json: bool) -> None:
     agents = agents or installed()
     if not agents:
         raise MemlaneError(f"found no coding agent here: name one of {', '.join(CLIENTS)}")
-    _change(agents, True, dry_run, as_json)
+    _change(agents, True, dry_run)
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @agents_argument
 @dry_run_option
-@json_option
-def disconnect(agents: list[str], dry_run: bool, as_json: bool) -> None:
+def disconnect(agents: list[str], dry_run: bool) -> None:
     """Take memlane out of your agents' settings. The memory stays.
 
     \b
     Example:
       memlane disconnect cursor
     """
-    _change(agents or list(CLIENTS), False, dry_run, as_json)
+    _change(agents or list(CLIENTS), False, dry_run)
 
 
-def _change(agents: list[str], connecting: bool, dry_run: bool, as_json: bool) -> None:
+def _change(agents: list[str], connecting: bool, dry_run: bool) -> None:
     """One agent's broken file does not hold up the others."""
     from node.client.connect.connecting import apply, plan
 
     def say(line: str) -> None:
-        click.echo(safe(line), err=as_json)
+        click.echo(safe(line), err=wants_json())
 
     verbs = ("would add", "adding", "to") if connecting else ("would remove", "removing", "from")
     done: list[Json] = []
@@ -86,7 +83,7 @@ def _change(agents: list[str], connecting: bool, dry_run: bool, as_json: bool) -
     if connecting and done and not dry_run:
         steps = dict.fromkeys(CLIENTS[change["agent"]]().next_step for change in done)
         say(" ".join(["New sessions will use memlane.", *filter(None, steps)]))
-    if as_json:
+    if wants_json():
         click.echo(json.dumps({"changes": done, "failures": failures, "dry_run": dry_run}))
     if failures:
         raise MemlaneError("; ".join(failures.values()))

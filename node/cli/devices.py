@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from node.cli.asking import Json, call, call_with_progress, confirm, report
-from node.cli.options import json_option, yes_option
+from node.cli.asking import Json, JsonCommand, JsonGroup, call, call_with_progress, confirm, report
+from node.cli.options import yes_option
 from node.cli.output import bold, dim, safe, warn
 from node.cli.status import print_peers
 from node.common.text import count
@@ -18,13 +18,12 @@ _GRANTS = {
 }
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.option("--lane", help="By default personal.")
 @click.option(
     "--role", type=click.Choice(list(_GRANTS)), help="By default admin in personal, else writer."
 )
-@json_option
-def invite(as_json: bool, **options: Any) -> None:
+def invite(**options: Any) -> None:
     """Print a code with which another device joins a lane.
 
     \b
@@ -41,16 +40,15 @@ def invite(as_json: bool, **options: Any) -> None:
             places = " or ".join(f"--at {address}" for address in answer["addresses"][:3])
             click.echo(dim(f"If it cannot find this device, add {places}"))
 
-    report(call("invite", **options), as_json, render)
+    report(call("invite", **options), render)
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("code")
 @click.option("--at", metavar="HOST:PORT", help="The inviter's address, where mDNS does not reach.")
 @click.option("--name", metavar="DEVICE", help="What the others will call this device.")
 @yes_option
-@json_option
-def join(as_json: bool, **options: Any) -> None:
+def join(**options: Any) -> None:
     """Pair with the device that printed CODE.
 
     Joining another personal lane as admin merges this device's into it, after asking.
@@ -73,12 +71,11 @@ def join(as_json: bool, **options: Any) -> None:
         lost = f"the link to {inviter} was lost; the rest follows when it is back"
         warn(answer["trouble"] or lost)
     said = f"Joined {safe(answer['lane'])} as {answer['role']}, with {inviter}."
-    report(answer, as_json, lambda _: click.echo(said))
+    report(answer, said)
 
 
-@click.command()
-@json_option
-def sync(as_json: bool) -> None:
+@click.command(cls=JsonCommand)
+def sync() -> None:
     """Wait until level with every reachable peer.
 
     Nodes sync by themselves; this is for scripts, and before closing a lid.
@@ -87,10 +84,10 @@ def sync(as_json: bool) -> None:
     Example:
       memlane sync
     """
-    report(call_with_progress("sync"), as_json, print_peers)
+    report(call_with_progress("sync"), print_peers)
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def peer() -> None:
     """Add or remove an address to dial without mDNS.
 
@@ -102,27 +99,23 @@ def peer() -> None:
 
 @peer.command()
 @click.argument("address", metavar="HOST:PORT")
-@json_option
-def add(address: str, as_json: bool) -> None:
+def add(address: str) -> None:
     """Dial this address from now on.
 
     \b
     Example:
       memlane peer add server.example:7741
     """
-    report(call("peer/add", address=address), as_json, lambda _: click.echo(f"Dialling {address}."))
+    report(call("peer/add", address=address), f"Dialling {address}.")
 
 
 @peer.command()
 @click.argument("address", metavar="HOST:PORT")
-@json_option
-def remove(address: str, as_json: bool) -> None:
+def remove(address: str) -> None:
     """Stop dialling this address. The device stays a member.
 
     \b
     Example:
       memlane peer remove server.example:7741
     """
-    report(
-        call("peer/remove", address=address), as_json, lambda _: click.echo(f"Removed {address}.")
-    )
+    report(call("peer/remove", address=address), f"Removed {address}.")

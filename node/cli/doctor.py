@@ -2,8 +2,8 @@
 
 import click
 
-from node.cli.asking import Json, call_with_progress, confirm, report
-from node.cli.options import json_option, yes_option
+from node.cli.asking import Json, JsonCommand, call_with_progress, confirm, report
+from node.cli.options import yes_option
 from node.cli.output import dim, safe, warn
 from node.common.text import count
 from protocol.errors import MemlaneError
@@ -11,12 +11,11 @@ from protocol.errors import MemlaneError
 _COLOURS = {"ok": "green", "note": "yellow", "fault": "red"}
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.option("--rebuild-index", is_flag=True, help="Make the index afresh from the log first.")
 @click.option("--redact", is_flag=True, help="Remove credentials that today's rules find.")
 @yes_option
-@json_option
-def doctor(rebuild_index: bool, redact: bool, yes: bool, as_json: bool) -> None:
+def doctor(rebuild_index: bool, redact: bool, yes: bool) -> None:
     """Check the stored data, and explain why a peer is not seen.
 
     Exits with 1 if it finds a fault.
@@ -41,7 +40,7 @@ def doctor(rebuild_index: bool, redact: bool, yes: bool, as_json: bool) -> None:
             "redacted": replaced["replaced"],
             "warnings": replaced["warnings"] if yes else [],
         }
-    report(answer, as_json, _print_findings)
+    report(answer, _print_findings)
     faults = [finding for finding in answer["findings"] if finding["level"] == "fault"]
     if faults:
         raise MemlaneError(

@@ -5,21 +5,19 @@ from typing import Any
 
 import click
 
-from node.cli.asking import Json, call, report, working_directory
-from node.cli.options import json_option
+from node.cli.asking import Json, JsonCommand, call, report, working_directory
 from node.cli.output import bold, dim, safe
 from node.common.text import safe_lines
 from protocol.errors import MemlaneError
 
 
-@click.command("exec", context_settings={"allow_interspersed_args": False})
+@click.command("exec", context_settings={"allow_interspersed_args": False}, cls=JsonCommand)
 @click.argument("command", nargs=-1, required=True)
 @click.option("--batch", is_flag=True, help="Take each argument as a command of its own.")
 @click.option("--find", help="In long output, also show the lines with this text.")
 @click.option("--timeout", type=float, help="Seconds for each command.  [default: 30]")
 @click.option("--excerpt-chars", type=int, help="For all commands together.  [default: 2000]")
-@json_option
-def execute(command: tuple[str, ...], batch: bool, as_json: bool, **options: Any) -> None:
+def execute(command: tuple[str, ...], batch: bool, **options: Any) -> None:
     """Run a command, and print a short redacted excerpt.
 
     It is off until config.toml has `exec = true`. Commands run here, with no shell and without
@@ -43,7 +41,7 @@ def execute(command: tuple[str, ...], batch: bool, as_json: bool, **options: Any
             click.echo(dim(f"[{ran['summary']}]"))
 
     answer = call("exec", cwd=working_directory(), **options)
-    report(answer, as_json, render)
+    report(answer, render)
     for ran in answer["results"]:
         if ran["exit_code"] != 0:
             raise MemlaneError(f"`{ran['command']}` failed ({ran['summary']})")

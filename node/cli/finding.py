@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from node.cli.asking import Json, call, report, working_directory
-from node.cli.options import filter_options, json_option, limit_option, time_option
+from node.cli.asking import Json, JsonCommand, call, report, working_directory
+from node.cli.options import filter_options, limit_option, time_option
 from node.cli.output import local_time, safe, table, warn
 from node.cli.shards import print_hits, print_shard
 
@@ -36,13 +36,12 @@ def _warn_if_unknown(name: str, given: str | tuple[str, ...]) -> None:
     warn(f"no shard has the {name} {value}" + (f"; this device knows {offered}" if known else ""))
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("query", nargs=-1, required=True)
 @limit_option(10)
 @filter_options
 @click.option("--explain", is_flag=True, help="Show each signal's part of the score.")
-@json_option
-def recall(query: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def recall(query: tuple[str, ...], **options: Any) -> None:
     """Search the memory.
 
     A TIME is an ISO date or time, epoch seconds, or a span ago such as 7d.
@@ -52,10 +51,10 @@ def recall(query: tuple[str, ...], as_json: bool, **options: Any) -> None:
       memlane recall "why did checkout deadlock" --after 2026-03-01
     """
     answer = call("recall", query=" ".join(query), cwd=working_directory(), **options)
-    report(answer, as_json, lambda found: _print_found(found, options))
+    report(answer, lambda found: _print_found(found, options))
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("id")
 @time_option("--as-of", "As this node knew it then.")
 @click.option(
@@ -66,21 +65,19 @@ def recall(query: tuple[str, ...], as_json: bool, **options: Any) -> None:
     show_default=True,
     help="Neighbours on each side.",
 )
-@json_option
-def show(as_json: bool, **options: Any) -> None:
+def show(**options: Any) -> None:
     """Print one shard, in its thread.
 
     \b
     Example:
       memlane show 3fa9c2d1
     """
-    report(call("show", **options), as_json, print_shard)
+    report(call("show", **options), print_shard)
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("id")
-@json_option
-def history(id: str, as_json: bool) -> None:
+def history(id: str) -> None:
     """List all that happened to a shard.
 
     \b
@@ -92,24 +89,15 @@ def history(id: str, as_json: bool) -> None:
         rows = [["what", "device", "written", "learned", ""]]
         for event in answer["events"]:
             written = local_time(event["event_time"]) if event["event_time"] else "-"
-            said = (
-                safe(event["text"])[:60] if event["effect"] == "applied" else f"({event['effect']})"
-            )
-            rows.append(
-                [
-                    event["kind"],
-                    safe(event["device"]),
-                    written,
-                    local_time(event["learned_time"]),
-                    said,
-                ]
-            )
+            learned, effect = local_time(event["learned_time"]), event["effect"]
+            said = safe(event["text"])[:60] if effect == "applied" else f"({effect})"
+            rows.append([event["kind"], safe(event["device"]), written, learned, said])
         table(rows)
 
-    report(call("history", id=id), as_json, render)
+    report(call("history", id=id), render)
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.option(
     "--by",
     type=click.Choice(["event", "learned"]),
@@ -121,8 +109,7 @@ def history(id: str, as_json: bool) -> None:
 @click.option("--offset", type=click.IntRange(0), default=0, help="Skip this many.")
 @click.option("--oldest-first", is_flag=True, help="Start from the beginning.")
 @filter_options
-@json_option
-def timeline(as_json: bool, **options: Any) -> None:
+def timeline(**options: Any) -> None:
     """List shards by time, newest first.
 
     \b
@@ -131,4 +118,4 @@ def timeline(as_json: bool, **options: Any) -> None:
     """
     clock = f"{options['by']}_time"
     answer = call("timeline", cwd=working_directory(), **options)
-    report(answer, as_json, lambda found: _print_found(found, options, clock))
+    report(answer, lambda found: _print_found(found, options, clock))

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from node.cli.asking import Json, call, call_with_progress, confirm, report
-from node.cli.options import json_option, yes_option
+from node.cli.asking import Json, JsonCommand, JsonGroup, call, call_with_progress, confirm, report
+from node.cli.options import yes_option
 from node.cli.output import local_time, safe, table
 from node.cli.revising import print_stored
 from node.cli.status import print_lanes
@@ -25,19 +25,16 @@ def _print_members(answer: Json) -> None:
     table(rows)
 
 
-def _change(operation: str, yes: bool, as_json: bool, **options: Any) -> None:
+def _change(operation: str, yes: bool, **options: Any) -> None:
     """Preview, ask, and then do it."""
     if not yes and not (preview := call(operation, **options))["done"]:
         for held in preview["envelopes"]:
-            holds = [
-                f"{held['entries']} entries, {held['forgets']} of them forgets",
-                *held["facts"],
-            ]
+            entries = f"{held['entries']} entries, {held['forgets']} of them forgets"
             which = f"{held['id'][:12]}  {local_time(held['learned_time'])}  {held['device']}"
-            click.echo(safe(f"{which}: {'; '.join(holds)}"), err=True)
+            click.echo(safe(f"{which}: {'; '.join([entries, *held['facts']])}"), err=True)
         confirm(f"{_sentence(preview)}. Go on?")
     answer = call_with_progress(operation, yes=True, **options)
-    report(answer, as_json, lambda done: click.echo(f"{_sentence(done)}."))
+    report(answer, f"{_sentence(answer)}.")
 
 
 def _sentence(change: Json) -> str:
@@ -45,7 +42,7 @@ def _sentence(change: Json) -> str:
     return summary[0].upper() + summary[1:]
 
 
-@click.group("lane")
+@click.group("lane", cls=JsonGroup)
 def group() -> None:
     """Make lanes, and manage who is in them.
 
@@ -56,21 +53,19 @@ def group() -> None:
 
 
 @group.command("list")
-@json_option
-def list_(as_json: bool) -> None:
+def list_() -> None:
     """List this device's lanes.
 
     \b
     Example:
       memlane lane list
     """
-    report(call("lane/list"), as_json, print_lanes)
+    report(call("lane/list"), print_lanes)
 
 
 @group.command()
 @_lane
-@json_option
-def create(lane: str, as_json: bool) -> None:
+def create(lane: str) -> None:
     """Make a lane, with this device as its admin.
 
     \b
@@ -78,27 +73,25 @@ def create(lane: str, as_json: bool) -> None:
       memlane lane create team
     """
     said = safe(f"Made {lane}. `memlane invite --lane {shlex.quote(lane)}` lets another device in.")
-    report(call("lane/create", lane=lane), as_json, lambda _: click.echo(said))
+    report(call("lane/create", lane=lane), said)
 
 
 @group.command()
 @_lane
-@json_option
-def members(lane: str, as_json: bool) -> None:
+def members(lane: str) -> None:
     """List a lane's members.
 
     \b
     Example:
       memlane lane members personal
     """
-    report(call("lane/members", lane=lane), as_json, _print_members)
+    report(call("lane/members", lane=lane), _print_members)
 
 
 @group.command()
 @_lane
 @click.argument("member")
 @yes_option
-@json_option
 def revoke(**options: Any) -> None:
     """Remove a member, by name or key, for good.
 
@@ -113,7 +106,6 @@ def revoke(**options: Any) -> None:
 @_lane
 @click.argument("envelopes", nargs=-1, metavar="[ENVELOPE]...")
 @yes_option
-@json_option
 def accept(**options: Any) -> None:
     """Let what a removed member wrote last take effect.
 
@@ -129,7 +121,6 @@ def accept(**options: Any) -> None:
 @group.command()
 @_lane
 @yes_option
-@json_option
 def leave(**options: Any) -> None:
     """Leave a lane, and erase this device's copy.
 
@@ -144,8 +135,7 @@ def leave(**options: Any) -> None:
 @_lane
 @click.option("--without", metavar="MEMBER", help="Undo what this member did while held.")
 @click.option("--name", help="The new lane's name. By default it takes over the old one's.")
-@json_option
-def fork(as_json: bool, **options: Any) -> None:
+def fork(**options: Any) -> None:
     """Carry the shards into a new lane, with only this device in it.
 
     \b
@@ -157,13 +147,12 @@ def fork(as_json: bool, **options: Any) -> None:
         click.echo(f"{safe(answer['lane'])} is now a new lane: invite your other devices to it.")
         click.echo("The old lane is kept until you leave it: see `memlane lane list`.")
 
-    report(call_with_progress("lane/fork", **options), as_json, render)
+    report(call_with_progress("lane/fork", **options), render)
 
 
 @group.command()
 @_lane
 @yes_option
-@json_option
 def erase(**options: Any) -> None:
     """Confirm another device's mass forget now.
 
@@ -177,7 +166,6 @@ def erase(**options: Any) -> None:
 @group.command()
 @_lane
 @yes_option
-@json_option
 def rescue(**options: Any) -> None:
     """Undo what is not yet erased of another device's mass forget.
 
@@ -188,15 +176,14 @@ def rescue(**options: Any) -> None:
     _change("lane/rescue", **options)
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("id")
 @click.option("--lane", required=True, help="The lane to copy it into.")
-@json_option
-def share(as_json: bool, **options: Any) -> None:
+def share(**options: Any) -> None:
     """Copy a shard, with its history, into another lane.
 
     \b
     Example:
       memlane share 3fa9c2d1 --lane team
     """
-    report(call("share", **options), as_json, print_stored)
+    report(call("share", **options), print_stored)

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from node.cli.asking import Json, call, report, working_directory
-from node.cli.options import json_option, time_option
+from node.cli.asking import Json, JsonCommand, call, report, working_directory
+from node.cli.options import time_option
 from node.cli.shards import SHORT_ID, print_shard
 from node.common.text import count
 from protocol.errors import InvalidInput
@@ -39,7 +39,7 @@ def _text(given: str) -> str:
         raise InvalidInput(f"the text is not UTF-8, at byte {error.start}: convert it") from None
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("text")
 @click.option("--title", help="A title. It is not encrypted.")
 @click.option("--tag", "tags", multiple=True, help="A tag, not encrypted; may be repeated.")
@@ -53,8 +53,7 @@ def _text(given: str) -> str:
 @_valid_until
 @click.option("--utility", type=click.FloatRange(0, 1), help="How useful it is likely to be.")
 @click.option("--revive", is_flag=True, help="Bring it back if it was forgotten or retracted.")
-@json_option
-def capture(text: str, as_json: bool, **options: Any) -> None:
+def capture(text: str, **options: Any) -> None:
     """Store one shard. With - for TEXT, read standard input.
 
     \b
@@ -62,60 +61,56 @@ def capture(text: str, as_json: bool, **options: Any) -> None:
       memlane capture "Staging listens on 5433" --tag postgres --valid-until 90d
     """
     answer = call("capture", body=_text(text), cwd=working_directory(), **options)
-    report(answer, as_json, print_stored)
+    report(answer, print_stored)
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("id")
 @click.argument("text")
-@json_option
-def amend(id: str, text: str, as_json: bool) -> None:
+def amend(id: str, text: str) -> None:
     """Add a dated, searchable note to a shard.
 
     \b
     Example:
       memlane amend 3fa9c2d1 "Moved to 5434 in June"
     """
-    report(call("amend", id=id, text=_text(text)), as_json, print_shard)
+    report(call("amend", id=id, text=_text(text)), print_shard)
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("id")
 @click.option("--reason", help="Why.")
-@json_option
-def retract(as_json: bool, **options: Any) -> None:
+def retract(**options: Any) -> None:
     """Withhold a shard from recall, and keep it.
 
     \b
     Example:
       memlane retract 3fa9c2d1 --reason "never was true"
     """
-    report(call("retract", **options), as_json, print_shard)
+    report(call("retract", **options), print_shard)
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("id")
 @_valid_until
-@json_option
-def verify(as_json: bool, **options: Any) -> None:
+def verify(**options: Any) -> None:
     """Record that a shard is still true.
 
     \b
     Example:
       memlane verify 3fa9c2d1 --valid-until 90d
     """
-    report(call("verify", **options), as_json, print_shard)
+    report(call("verify", **options), print_shard)
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("id")
 @click.argument("verdict", type=click.Choice(["useful", "wrong"]))
-@json_option
-def mark(as_json: bool, **options: Any) -> None:
+def mark(**options: Any) -> None:
     """Move a shard up or down in the ranking.
 
     \b
     Example:
       memlane mark 3fa9c2d1 useful
     """
-    report(call("mark", **options), as_json, print_shard)
+    report(call("mark", **options), print_shard)

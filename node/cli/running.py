@@ -4,8 +4,7 @@ import gc
 
 import click
 
-from node.cli.asking import Json, call, report
-from node.cli.options import json_option
+from node.cli.asking import Json, JsonCommand, call, report
 from node.cli.output import safe
 from node.cli.status import print_attention
 from node.cli.transfer import print_report, print_tools, run_scan
@@ -21,10 +20,9 @@ Next:
   memlane ui               look through it in a browser"""
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.option("--no-scan", is_flag=True, help="Do not import the agents' histories.")
-@json_option
-def up(no_scan: bool, as_json: bool) -> None:
+def up(no_scan: bool) -> None:
     """Set up, start the node, and import the agents' histories.
 
     \b
@@ -38,17 +36,16 @@ def up(no_scan: bool, as_json: bool) -> None:
             print_tools(scanned, "imported")
             if scanned["tools"]:
                 print_report(scanned)
-        held = count(answer["shards"], "shard")
-        click.echo(f"The node is running, with {held} in {safe(str(memlane_home()))}.")
+        shards = count(answer["shards"], "shard")
+        click.echo(f"The node is running, with {shards} in {safe(str(memlane_home()))}.")
         print_attention(answer)
         click.echo(_NEXT_STEPS)
 
-    report(call("status"), as_json, render)
+    report(call("status"), render)
 
 
-@click.command()
-@json_option
-def down(as_json: bool) -> None:
+@click.command(cls=JsonCommand)
+def down() -> None:
     """Stop the node. Any other command starts it again.
 
     \b
@@ -57,7 +54,7 @@ def down(as_json: bool) -> None:
     """
     stopped = stop_node(memlane_home())
     said = "The node has stopped." if stopped else "The node was not running."
-    report({"stopped": stopped}, as_json, lambda _: click.echo(said))
+    report({"stopped": stopped}, said)
 
 
 @click.command()

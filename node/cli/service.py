@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from node.cli.asking import Json, report
-from node.cli.options import json_option
+from node.cli.asking import Json, JsonGroup, report
 from node.cli.output import safe
 from node.client.connection import Client
 from node.common.home import memlane_home
@@ -22,7 +21,6 @@ HEALTH_SECONDS = 8
 def _service_options(command: Callable[..., None]) -> Callable[..., None]:
     managers = click.Choice(["systemd", "launchd"])
     for option in (
-        json_option,
         click.option("--dry-run", is_flag=True, help="Show what would be done, and do nothing."),
         click.option("--manager", type=managers, help="By default, this system's."),
         click.option("--system", is_flag=True, help="For the whole machine; needs root."),
@@ -45,7 +43,7 @@ def _print_plan(answer: Json) -> None:
         click.echo(f"  {safe(command)}")
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def service() -> None:
     """Keep the node running, with systemd or launchd.
 
@@ -57,7 +55,7 @@ def service() -> None:
 
 @service.command()
 @_service_options
-def install(dry_run: bool, as_json: bool, **options: Any) -> None:
+def install(dry_run: bool, **options: Any) -> None:
     """Start the node now, at each login, and after a crash.
 
     \b
@@ -66,16 +64,13 @@ def install(dry_run: bool, as_json: bool, **options: Any) -> None:
     """
     from node.client.service import manager
 
-    def render(answer: Json) -> None:
-        click.echo(f"Installed {safe(answer['file'])}.")
-
     answer = manager.install(_service(**options), dry_run)
-    report(answer, as_json, _print_plan if dry_run else render)
+    report(answer, _print_plan if dry_run else f"Installed {safe(answer['file'])}.")
 
 
 @service.command()
 @_service_options
-def remove(dry_run: bool, as_json: bool, **options: Any) -> None:
+def remove(dry_run: bool, **options: Any) -> None:
     """Stop the service and delete its file. The memory stays.
 
     \b
@@ -88,12 +83,11 @@ def remove(dry_run: bool, as_json: bool, **options: Any) -> None:
         click.echo(f"Removed {safe(answer['file'])}." if answer["done"] else "None is installed.")
 
     answer = manager.remove(_service(**options), dry_run)
-    report(answer, as_json, _print_plan if dry_run else render)
+    report(answer, _print_plan if dry_run else render)
 
 
 @service.command()
-@json_option
-def check(as_json: bool) -> None:
+def check() -> None:
     """Exit with 0 if the node is running and healthy. Never starts it.
 
     \b
@@ -101,6 +95,6 @@ def check(as_json: bool) -> None:
       memlane service check
     """
     answer = Client(memlane_home(), HEALTH_SECONDS).call("health")
-    report(answer, as_json, lambda _: click.echo(answer["status"]))
+    report(answer, answer["status"])
     if answer["failing"]:
         raise MemlaneError(f"failing: {', '.join(answer['failing'])}; run `memlane doctor`")

@@ -5,15 +5,13 @@ from collections.abc import Iterator
 
 import click
 
-from node.cli.asking import Json, call, report
-from node.cli.options import json_option
+from node.cli.asking import Json, JsonCommand, call, report
 from node.cli.output import bold, dim, safe, table
 from node.common.text import count
 
 
-@click.command()
-@json_option
-def status(as_json: bool) -> None:
+@click.command(cls=JsonCommand)
+def status() -> None:
     """Show the lanes, the peers, and whatever is behind.
 
     \b
@@ -35,15 +33,15 @@ def status(as_json: bool) -> None:
             print_peers(answer)
         print_attention(answer)
 
-    report(call("status"), as_json, render)
+    report(call("status"), render)
 
 
 def print_lanes(answer: Json) -> None:
     rows = [["lane", "role", "members", "shards"]]
     for lane in sorted(answer["lanes"], key=lambda lane: lane["name"] != "personal"):
         sealed = f"{lane['entries']:,} sealed entries"
-        held = sealed if lane["role"] == "keeper" else f"{lane['shards']:,}"
-        rows.append([safe(lane["name"]), lane["role"], str(lane["members"]), held])
+        shards = sealed if lane["role"] == "keeper" else f"{lane['shards']:,}"
+        rows.append([safe(lane["name"]), lane["role"], str(lane["members"]), shards])
     table(rows)
 
 

@@ -2,12 +2,12 @@
 
 import click
 
-from node.cli.asking import Json, call, confirm, report
-from node.cli.options import json_option, yes_option
+from node.cli.asking import Json, JsonGroup, call, confirm, report
+from node.cli.options import yes_option
 from node.cli.output import local_time, safe, table
 
 
-@click.group()
+@click.group(cls=JsonGroup)
 def tenant() -> None:
     """Give other people a memory of their own on this server.
 
@@ -25,8 +25,7 @@ def _print_endpoint(answer: Json) -> None:
 
 @tenant.command()
 @click.argument("name")
-@json_option
-def add(name: str, as_json: bool) -> None:
+def add(name: str) -> None:
     """Make a tenant, and print its token this once.
 
     \b
@@ -39,12 +38,11 @@ def add(name: str, as_json: bool) -> None:
         click.echo(f"{'token:':13}{answer['token']}")
         _print_endpoint(answer)
 
-    report(call("tenant/add", name=name), as_json, render)
+    report(call("tenant/add", name=name), render)
 
 
 @tenant.command("list")
-@json_option
-def list_(as_json: bool) -> None:
+def list_() -> None:
     """List the tenants, and where they connect.
 
     \b
@@ -60,15 +58,14 @@ def list_(as_json: bool) -> None:
             click.echo("There are no tenants: `memlane tenant add NAME` makes one.")
         _print_endpoint(answer)
 
-    report(call("tenant/list"), as_json, render)
+    report(call("tenant/list"), render)
 
 
 @tenant.command()
 @click.argument("name")
 @click.option("--erase", is_flag=True, help="Delete the tenant's memory too.")
 @yes_option
-@json_option
-def remove(name: str, erase: bool, yes: bool, as_json: bool) -> None:
+def remove(name: str, erase: bool, yes: bool) -> None:
     """Revoke a tenant's token at once. Its memory is kept.
 
     \b
@@ -82,4 +79,4 @@ def remove(name: str, erase: bool, yes: bool, as_json: bool) -> None:
 
     if erase and not yes:
         confirm(f"Delete all that {safe(name)} has stored, for good?")
-    report(call("tenant/remove", name=name, erase=erase), as_json, render)
+    report(call("tenant/remove", name=name, erase=erase), render)

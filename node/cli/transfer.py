@@ -7,8 +7,7 @@ from typing import Any, BinaryIO
 
 import click
 
-from node.cli.asking import Json, call, call_with_progress, report
-from node.cli.options import json_option
+from node.cli.asking import Json, JsonCommand, call, call_with_progress, report
 from node.cli.output import safe, table, warn
 from node.client.launcher import connect
 from node.common.home import memlane_home
@@ -58,13 +57,12 @@ def print_tools(answer: Json, field: str) -> None:
         click.echo("No agent's history was found.")
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.option(
     "--tool", "tools", multiple=True, help="Only this tool, such as codex; may be repeated."
 )
 @click.option("--dry-run", is_flag=True, help="Show what would be imported, and store nothing.")
-@json_option
-def scan(as_json: bool, **options: Any) -> None:
+def scan(**options: Any) -> None:
     """Import what is new in the agents' histories.
 
     \b
@@ -77,14 +75,13 @@ def scan(as_json: bool, **options: Any) -> None:
         if not options["dry_run"]:
             print_report(answer)
 
-    report(run_scan(**options), as_json, render)
+    report(run_scan(**options), render)
 
 
-@click.command("import")
+@click.command("import", cls=JsonCommand)
 @click.argument("source", metavar="FILE|FOLDER|URL")
 @click.option("--lane", help="By default personal.")
-@json_option
-def import_(source: str, lane: str | None, as_json: bool) -> None:
+def import_(source: str, lane: str | None) -> None:
     """Import JSON Lines, chat exports, Markdown or YouTube.
 
     With - for FILE, read JSON Lines from standard input. Rows that cannot be read are named, the
@@ -103,7 +100,7 @@ def import_(source: str, lane: str | None, as_json: bool) -> None:
         path = source if "://" in source else os.path.realpath(source)
         answer = call_with_progress("import", path=path, lane=lane)
     warn_of_problems(answer)
-    report(answer, as_json, print_report)
+    report(answer, print_report)
     if answer["skipped"]:
         raise MemlaneError(f"{answer['skipped']:,} could not be read: mend them, and import again")
 

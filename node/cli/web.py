@@ -5,17 +5,15 @@ import sys
 
 import click
 
-from node.cli.asking import Json, call, report
-from node.cli.options import json_option
+from node.cli.asking import Json, JsonCommand, call, report
 
 _DESKTOP_SIGNS = ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.option("--no-open", is_flag=True, help="Print the link instead of opening a browser.")
 @click.option("--sign-out", is_flag=True, help="Sign every browser out instead.")
-@json_option
-def ui(no_open: bool, sign_out: bool, as_json: bool) -> None:
+def ui(no_open: bool, sign_out: bool) -> None:
     """Open the web app, to browse and correct the memory.
 
     The link signs one browser in. It works once, for two minutes.
@@ -32,9 +30,9 @@ def ui(no_open: bool, sign_out: bool, as_json: bool) -> None:
             click.echo("Opened memlane in your browser. `memlane ui --no-open` prints a link.")
 
     if sign_out:
-        report(call("web/signout"), as_json, lambda _: click.echo("Signed every browser out."))
+        report(call("web/signout"), "Signed every browser out.")
     else:
-        report(call("web/link"), as_json, render)
+        report(call("web/link"), render)
 
 
 def _open(url: str) -> bool:

@@ -9,6 +9,5 @@ NAME = "Mcp-Name"
 # From revision 2026-07-28 there is no handshake, and each request's `_meta` has these.
 META_VERSION = "io.modelcontextprotocol/protocolVersion"
 META_CLIENT = "io.modelcontextprotocol/clientInfo"
-META_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 
 INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR = -32600, -32602, -32603

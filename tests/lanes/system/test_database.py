@@ -24,11 +24,8 @@ async def test_a_whole_function_runs_on_the_thread_that_opened_the_connection():
         return opened[0][1]
 
     def add(first, *, second):
-        return (
-            threading.current_thread(),
-            thread.db,
-            value(thread.db, "SELECT ? + ?", first, second),
-        )
+        total = value(thread.db, "SELECT ? + ?", first, second)
+        return threading.current_thread(), thread.db, total
 
     async with DatabaseThread(open_database) as thread:
         assert await thread.run(add, 2, second=3) == (*opened[0], 5)

@@ -6,8 +6,6 @@ import subprocess
 import threading
 from itertools import count
 
-from node.client import mcp_wire as wire
-
 ACCEPT = {"Accept": "application/json, text/event-stream"}
 
 
@@ -48,15 +46,6 @@ def ids_in(text):
 def load_sdk(device):
     """The first request to /mcp waits until the node has imported the SDK."""
     assert post(device, request("no/such"))[1]["error"]["code"] == -32601
-
-
-def without_handshake(message):
-    """The message and its headers, as revision 2026-07-28 has them."""
-    meta = {wire.META_VERSION: "2026-07-28", wire.META_CAPABILITIES: {}}
-    headers = {wire.VERSION: "2026-07-28", wire.METHOD: message["method"]}
-    if "name" in message["params"]:
-        headers[wire.NAME] = message["params"]["name"]
-    return message | {"params": message["params"] | {"_meta": meta}}, headers
 
 
 class Agent:
