@@ -1,4 +1,4 @@
-"""The console script. The commands that others wait for start without loading click."""
+"""The console script. `mcp` and the hook start without click, because an agent waits for them."""
 
 import atexit
 import gc
@@ -26,8 +26,8 @@ def _run(arguments: list[str]) -> None:
 
         run_and_exit(arguments[2:])
     else:
-        gc.disable()  # a command is short, and collecting would add a tenth to it
+        gc.disable()  # A command is short, and collecting garbage would add a tenth to its time.
         from node.cli import memlane
 
-        atexit.register(gc.freeze)  # spares the last collection, on the way out
+        atexit.register(gc.freeze)  # This skips the last collection, on the way out.
         memlane(prog_name="memlane")

@@ -1,8 +1,31 @@
-"""Sync of one lane over one connection. Each side gives and takes at the same time.
+"""Sync of one lane over one connection. Each side runs a Giver and a Taker at the same time.
 
     taker: Ask(cursor)  ->  giver: Offer(ids)  ->  taker: Want(ids)  ->  giver: Deliver...
 
-The taker asks again once it holds the whole offer, and the giver answers when it has more.
+A cursor is a position in the order in which envelopes arrived at the giver.
+
+The taker's states, and what moves it on:
+
+    new       The first poll sends Ask with the saved cursor.                     -> asking
+    asking    An Offer arrives. Envelopes pushed inside it are stored.            -> offered
+    offered   If it lacks an offered envelope, it waits for the lane's
+              FetchTurn and sends Want.                                           -> fetching
+              If it lacks none, it saves the cursor and sends Ask.                -> asking
+    fetching  Each Deliver is stored, and the last one releases the turn.         -> offered
+
+So a saved cursor never passes an envelope that is not stored. A taker that has caught up also sends
+Want for envelopes that lack a payload, once for each time that they are offered.
+
+The giver answers each Ask with one Offer. The first is sent at once. A later one waits until there
+are new envelopes, and then for RELAY_DELAY, unless this node wrote one of them, they fill a page,
+or the peer has sent Probe. The giver answers each Want with Delivers, and marks the last. An Ask
+with a cursor that this log does not know starts again from the beginning.
+
+Either side may send Probe, and the other answers with Level, which says where its log ends.
+
+These raise Rejected, which ends the connection: an Offer that was not asked for, a Deliver with no
+Want, a Want before the previous one is answered, and a last Deliver that leaves out a wanted
+envelope.
 """
 
 from collections import deque
@@ -14,17 +37,20 @@ from protocol.errors import Rejected
 from protocol.messages import Ask, Deliver, LaneMessage, Level, Offer, Probe, Want
 from protocol.replica import Replica
 
-RELAY_DELAY = 0.05  # lets an author's own push arrive first, so that nobody fetches it twice
+# This delay lets an author's own push arrive first, so that nobody fetches an envelope twice.
+RELAY_DELAY = 0.05
 TURN_RETRY = 0.05
-LONGEST_WAIT_FOR_TURN = 10.0  # a peer that dribbles cannot keep the turn from the others
+# A peer that delivers very slowly cannot keep the turn from the others for longer than this.
+LONGEST_WAIT_FOR_TURN = 10.0
 DELIVERY_BYTES = limits.MIB
-ENVELOPES_AT_ONCE = 256  # each has a signature to check, and a capture waits meanwhile
+# Each envelope has a signature to check, and a capture has to wait meanwhile.
+ENVELOPES_AT_ONCE = 256
 
 
 class Giver:
     def __init__(self, replica: Replica, tag: bytes) -> None:
         self.replica, self.tag = replica, tag
-        self.confirmed: int | None = None  # how much of this log the peer holds
+        self.confirmed: int | None = None  # The peer has this node's log up to this position.
         self.deadline: float | None = None
         self._asked = False
         self._offered_before = False
@@ -89,7 +115,7 @@ class Giver:
 class Taker:
     def __init__(self, replica: Replica, tag: bytes, peer: bytes) -> None:
         self.replica, self.tag, self.peer = replica, tag, peer
-        self.taken: int | None = None  # how much of the peer's log this node holds
+        self.taken: int | None = None  # This node has the peer's log up to this position.
         self.peer_end = 0
         self.deadline: float | None = None
         self._started = False
@@ -141,9 +167,10 @@ class Taker:
             self.replica.save_cursor(self.peer, offer.cursor)
             self._offer, self._waiting_since, self.taken = None, None, offer.cursor.position
             messages.append(Ask(self.tag, offer.cursor))
-        # Only once level, because the tombstone that explains a gap may still be on its way.
-        level = self.taken is not None and self.taken >= self.peer_end
-        if level and (ids := self._payloads_to_ask()[: limits.PAGE_IDS]):
+        # Missing payloads are asked for only after catching up, because the tombstone that explains
+        # one may still be on its way.
+        caught_up = self.taken is not None and self.taken >= self.peer_end
+        if caught_up and (ids := self._payloads_to_ask()[: limits.PAGE_IDS]):
             self._payloads_asked.update(ids)
             self._wanted = ids
             messages.append(Want(self.tag, ids))
@@ -171,7 +198,7 @@ class Channel:
         self.replica, self.tag = replica, tag
         self.giver = Giver(replica, tag)
         self.taker = Taker(replica, tag, peer)
-        self._probes, self._probes_sent = 1, 0  # a new channel checks at once
+        self._probes, self._probes_sent = 1, 0  # A new channel starts a check at once.
         self._own_end = replica.end
         self._level: Level | None = None
 
@@ -198,7 +225,7 @@ class Channel:
         return messages
 
     def probe(self) -> None:
-        """Start a check: `is_level` turns true once each side holds what the other has now."""
+        """Start a check. `is_level` turns true once each side has what the other has now."""
         self._probes += 1
         self._own_end = self.replica.end
 

@@ -30,7 +30,7 @@ class Kind(IntEnum):
 
 
 class Sensitivity(IntEnum):
-    """Ordered, so that the strictest is the greatest."""
+    """The levels are ordered, so that the strictest is the greatest."""
 
     NORMAL = 0
     PRIVATE = 1
@@ -44,22 +44,27 @@ class Entry(Struct, array_like=True, forbid_unknown_fields=True, gc=False):
     shard: ShardId
     generation: Count
     sensitivity: Octet
-    size: Count  # of the payload, in KiB rounded up
+    size: Count  # This is the payload's size in KiB, rounded up.
     digest: Bytes32
 
 
 class Content(Struct, array_like=True, forbid_unknown_fields=True, gc=False):
     """The sealed part of an entry. Each kind uses some fields and leaves the rest empty."""
 
-    operation: Short = b""  # random, and kept by copies, so that an entry counts once
-    time: Time = 0  # the author's clock; shown, and the event time if no capture states one
-    origin: Annotated[str, Meta(max_length=limits.NAME_CHARS)] = ""  # a copy's first author
+    # The operation id is random. Copies keep it, so that an entry counts only once.
+    operation: Short = b""
+    # This is by the author's clock. It serves as the event time if no capture states one.
+    time: Time = 0
+    # In a copy, this names the device that wrote the original.
+    origin: Annotated[str, Meta(max_length=limits.NAME_CHARS)] = ""
     fingerprint: Short = b""
-    body: str = ""  # capture: the text; amend: the note; retract: the reason; mark: the verdict
-    length: Count = 0  # of the body before redaction
-    event_time: Time | None = None  # None: not stated, so `time` stands in
+    # The body is a capture's text, an amendment's note, a retract's reason or a mark's verdict.
+    body: str = ""
+    length: Count = 0  # This is the body's length before redaction.
+    event_time: Time | None = None  # If this is None, `time` stands in.
     estimated: bool = False
-    kind: str = ""  # capture: note, decision, import...; link: the relation
+    # This is a capture's kind, such as note, decision or import, or a link's relation.
+    kind: str = ""
     domain: str = ""
     project: str = ""
     source: str = ""
@@ -71,5 +76,6 @@ class Content(Struct, array_like=True, forbid_unknown_fields=True, gc=False):
     branch: str = ""
     valid_until: Time | None = None
     utility: Annotated[float, Meta(ge=0, le=1)] | None = None
-    target: Short = b""  # link: the other shard's fingerprint
-    extra: dict[str, bytes] | None = None  # for later versions; copied, never read
+    target: Short = b""  # A link names the other shard by its fingerprint.
+    # Later versions may add fields here. This one copies them, and never reads them.
+    extra: dict[str, bytes] | None = None

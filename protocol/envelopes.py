@@ -23,7 +23,7 @@ from protocol.primitives import (
 
 class Header(Record):
     version: int
-    lane: bytes  # empty in the envelope that creates the lane
+    lane: bytes  # This is empty in the envelope that creates the lane.
     author: Bytes32
     parents: Annotated[list[Bytes32], Meta(max_length=limits.PARENTS)]
     facts: Annotated[list[bytes], Meta(max_length=limits.FACTS)]
@@ -31,7 +31,7 @@ class Header(Record):
 
 
 class Envelope(Record):
-    """As sent. The header stays in its author's bytes; an erased payload is None."""
+    """An envelope as it is sent. The header keeps its author's bytes. An erased payload is None."""
 
     header: bytes
     signature: bytes
@@ -66,7 +66,7 @@ def payload_digest(payload: bytes) -> bytes:
 
 
 def size_class(payload: bytes) -> int:
-    """Coarse, because it outlives the payload."""
+    """Return the size in whole KiB. It is coarse because the header keeps it after an erasure."""
     return -(-len(payload) // limits.KIB)
 
 
@@ -109,9 +109,10 @@ def verify_header(data: bytes, signature: bytes) -> tuple[bytes, Header]:
 
 
 def verify(envelope: Envelope) -> Verified:
-    """Every check that needs no other envelope."""
+    """Make every check that needs no other envelope, and raise Rejected if one fails."""
     identifier, header = verify_header(envelope.header, envelope.signature)
-    # By the signed sizes: payloads that came one by one must still be fit to relay together.
+    # The limit applies to the signed sizes, not to the payloads that are present. Payloads may
+    # arrive one by one, and must still be small enough to relay together.
     sizes = [entry.size * limits.KIB for entry in header.entries]
     total = len(envelope.header) + sum(sizes)
     if total > limits.ENVELOPE_BYTES or max(sizes, default=0) > limits.PAYLOAD_BYTES:

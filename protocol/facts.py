@@ -15,7 +15,7 @@ Name = Annotated[str, Meta(min_length=1, max_length=limits.NAME_CHARS)]
 
 
 class Role(IntEnum):
-    """Ordered, so that each role may do all that the one before it may."""
+    """The roles are ordered, so that each may do all that the one before it may."""
 
     KEEPER = 0
     READER = 1
@@ -26,7 +26,7 @@ class Role(IntEnum):
 class Create(Record, tag="create"):
     lane_name: Name
     device: Name
-    first_key: Bytes32  # the id of the key from which shard ids derive for ever
+    first_key: Bytes32  # This is the id of the key from which the lane's shard ids always derive.
 
 
 class Admit(Record, tag="admit"):
@@ -45,8 +45,8 @@ class Accept(Record, tag="accept"):
 
 class Key(Record, tag="key"):
     key_id: Bytes32
-    fresh: bool  # made for this fact, rather than passed on
-    boxes: list[tuple[Bytes32, bytes]]  # member, and the key sealed to it
+    fresh: bool  # A fresh key was made for this fact. Any other is being passed on.
+    boxes: list[tuple[Bytes32, bytes]]  # Each box is a member and the key sealed to it.
 
 
 Fact = Create | Admit | Revoke | Accept | Key
@@ -54,7 +54,7 @@ _decoder = decoder_for(Fact)
 
 
 def read_fact(data: bytes) -> Fact | None:
-    """None for a fact that is unknown or malformed: it is kept, and has no effect."""
+    """Return None for a fact that is unknown or malformed. It is stored, but has no effect."""
     try:
         fact: Fact = decode(_decoder, data, "fact")
     except Rejected:
@@ -65,12 +65,15 @@ def read_fact(data: bytes) -> Fact | None:
 
 
 def printable(name: str) -> str:
-    """Names reach terminals and prompts. Cleaning them must not decide whether a fact counts."""
+    """Replace unprintable characters, because names reach terminals and prompts.
+
+    A name is cleaned rather than refused, so that it never decides whether a fact counts.
+    """
     if name.isprintable():
         return name
     return "".join(char if char.isprintable() else "\ufffd" for char in name)
 
 
 def is_member_key(public: bytes) -> bool:
-    """Nothing can be sealed to a key that is off the curve."""
+    """Return whether the key is a point on the curve. Nothing can be sealed to any other."""
     return sodium.crypto_core_ed25519_is_valid_point(public)

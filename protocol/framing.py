@@ -16,7 +16,16 @@ def frames(message: bytes) -> list[bytes]:
 
 
 class Assembler:
-    """Joins frames. Until `trusted` is set, the limit covers all messages together."""
+    """Joins frames into messages.
+
+    A frame is one byte that says whether more follows, and then a piece of the message. An empty
+    frame is a keepalive, and may come at any time. The assembler collects pieces until a last
+    frame, returns the message, and starts the next.
+
+    It starts untrusted, and the caller sets `trusted` once the peer has proved a membership. Until
+    then, all frames together may not pass STRANGER_BYTES. No message may ever pass MESSAGE_BYTES.
+    Passing either limit raises Rejected, and so does an unknown first byte.
+    """
 
     def __init__(self) -> None:
         self.trusted = False
@@ -24,7 +33,7 @@ class Assembler:
         self._received = 0
 
     def feed(self, frame: bytes) -> bytes | None:
-        """The message that this frame completes, if it does."""
+        """Return the message that this frame completes, or None if it completes none."""
         self._received += len(frame) + 1
         if not self.trusted and self._received > limits.STRANGER_BYTES:
             raise Rejected("too-large", "a stranger sent more than a handshake needs")

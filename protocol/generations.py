@@ -1,7 +1,11 @@
 """Which generation an author gives a new entry.
 
-Generations come in eras. An admin's tombstone takes the last of its era, and only an admin's
-revival starts the next. So it reaches every revival that was written without knowing of it.
+A generation is a counter on each entry of a shard. A forget or retract applies to the entries whose
+generation is no higher than its own, so a revival has to take a higher one.
+
+Generations come in blocks called eras. An admin's tombstone takes the last generation of its era,
+and only an admin's revival starts the next era. So the tombstone also covers every revival that a
+writer made without knowing of it.
 """
 
 from collections.abc import Sequence
@@ -18,7 +22,8 @@ LAST_GENERATION = 2**32 - 1
 def of_forget(entries: Sequence[Stored], shard: Shard, author: bytes, role: Role | None) -> int:
     if role == Role.ADMIN:
         return max(entry.generation for entry in entries) | (ERA - 1)
-    # Not the highest of all: a held entry would lift this writer's revival into another era.
+    # A writer does not take the highest generation of all the entries, because a held entry could
+    # then lift this writer's next revival into another era.
     return max([shard.generation, *(e.generation for e in entries if e.author == author)])
 
 
@@ -37,5 +42,10 @@ def of_annotation(entries: Sequence[Stored], shard: Shard, author: bytes) -> int
 
 
 def forgotten_by(entries: Sequence[Stored], author: bytes) -> int:
-    """A writer's tombstone can leave a shard live, and still kills what that writer adds to it."""
-    return next((grave.generation for grave in tombstones(entries) if grave.author == author), -1)
+    """Return the generation of the author's tombstone, or -1 if it has none.
+
+    A writer's tombstone can leave a shard live, and still erases what that writer adds to it.
+    """
+    return next(
+        (forget.generation for forget in tombstones(entries) if forget.author == author), -1
+    )

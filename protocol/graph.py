@@ -15,7 +15,10 @@ START_OF_CHAIN = bytes(32)
 def ancestry(
     number: int, parents_of: Callable[[int], Iterable[int]], known: Mapping[int, int]
 ) -> int:
-    """An envelope and all its ancestors. The walk stops at envelopes whose answer is `known`."""
+    """Return the set of an envelope and all its ancestors.
+
+    The walk stops at envelopes whose answer is already in `known`.
+    """
     walked, inherited = bytearray(number // 8 + 1), 0
     newest_first, seen = [-number], {number}
     while newest_first:
@@ -33,8 +36,11 @@ def ancestry(
 def ancestry_from_heads(
     number: int, parents_of: Callable[[int], Iterable[int]], heads: Iterable[int]
 ) -> int:
-    """The same, for a recent envelope: every earlier number but those that the lane's heads reach
-    and it does not. So the numbers of other lanes' envelopes are included."""
+    """Return what `ancestry` does, but more quickly for a recent envelope.
+
+    The result is every earlier number, less those that the lane's heads reach and this envelope
+    does not. So it also includes the numbers of other lanes' envelopes.
+    """
     is_ancestor = dict.fromkeys(heads, False) | {number: True}
     newest_first, doubtful = sorted(-n for n in is_ancestor), len(is_ancestor) - 1
     others = bytearray(-newest_first[0] // 8 + 1)
@@ -55,7 +61,7 @@ def ancestry_from_heads(
 
 
 def first_difference(one: int, other: int) -> int:
-    """The lowest number that is in just one of two different sets."""
+    """Return the lowest number that is in just one of two different sets."""
     differing = one ^ other
     return (differing & -differing).bit_length() - 1
 
@@ -65,5 +71,5 @@ def includes(envelopes: int, number: int) -> bool:
 
 
 def extend_chain(chain: bytes, envelope: bytes) -> bytes:
-    """The running hash of a node's arrivals, by which a peer's cursor is checked."""
+    """Add an envelope to the running hash of a node's arrivals, which checks a peer's cursor."""
     return digest(b"chain", chain + envelope)

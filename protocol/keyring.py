@@ -1,4 +1,4 @@
-"""Lane keys: boxing one to a member, who still lacks one, and which to seal under."""
+"""Lane keys: how one is sent to a member, who still lacks one, and which one to seal under."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -12,12 +12,16 @@ from protocol.primitives import NONCE_BYTES, Identity, digest
 from protocol.roster import Roster
 from protocol.sealing import key_id
 
-KeyLookup = Callable[[bytes], bytes | None]  # from a key's id to the key, if this node holds it
+# A lookup takes a key's id, and returns the key if this node has it.
+KeyLookup = Callable[[bytes], bytes | None]
 
 
 def box_key(key: bytes, member: bytes) -> bytes:
-    """libsodium's sealed box, with a one-time key derived from the lane key. So whoever holds the
-    lane key can tell a true box from a false one, and nobody is shut out by being sent noise."""
+    """Put a lane key in a libsodium sealed box that only the member can open.
+
+    The box's one-time key derives from the lane key. So whoever has the lane key can tell a true
+    box from a false one, and nobody can be shut out by being sent noise.
+    """
     recipient = sodium.crypto_sign_ed25519_pk_to_curve25519(member)
     secret = digest(b"box", member, key)
     public = sodium.crypto_scalarmult_base(secret)
@@ -38,14 +42,17 @@ def readers(roster: Roster) -> list[bytes]:
     return [key for key, member in roster.members.items() if member.role >= Role.READER]
 
 
-def choose_key(roster: Roster, held: KeyLookup) -> bytes | None:
-    """The newest key, if a current member made it after every revoke. None: make a new one."""
+def choose_key(roster: Roster, find_key: KeyLookup) -> bytes | None:
+    """Return the newest key if a current member made it after every revoke.
+
+    If this returns None, the caller has to make a new key.
+    """
     facts, entitled = list(roster.facts(Key)), set(readers(roster))
     exposed = {f.key_id for _, f in facts if any(member not in entitled for member, _ in f.boxes)}
     revokes = [revoke for found in roster.revokes.values() for revoke in found]
     for envelope, fact in reversed(facts):
         trusted = envelope.author in roster.members and roster.standing(envelope) is not None
-        if trusted and fact.fresh and fact.key_id not in exposed and (key := held(fact.key_id)):
+        if trusted and fact.fresh and fact.key_id not in exposed and (key := find_key(fact.key_id)):
             own = envelope.number
             follows = (
                 r.number <= own and includes(roster.ancestry(own), r.number) for r in revokes
@@ -55,15 +62,15 @@ def choose_key(roster: Roster, held: KeyLookup) -> bytes | None:
 
 
 def keys_to_send(
-    roster: Roster, held: KeyLookup, box: Callable[[bytes, bytes], bytes] = box_key
+    roster: Roster, find_key: KeyLookup, box: Callable[[bytes, bytes], bytes] = box_key
 ) -> list[Key]:
-    """For each key held, the true boxes that no envelope carries yet."""
+    """For each key that this node has, return the true boxes that no envelope carries yet."""
     sent: dict[bytes, set[tuple[bytes, bytes]]] = defaultdict(set)
     for _, fact in roster.facts(Key):
         sent[fact.key_id].update(fact.boxes)
     entitled, facts = readers(roster), []
     for identifier, boxes in sent.items():
-        if key := held(identifier):
+        if key := find_key(identifier):
             owed = ((member, box(key, member)) for member in entitled)
             if lacking := [pair for pair in owed if pair not in boxes]:
                 facts.append(Key(identifier, False, lacking))

@@ -7,8 +7,9 @@ BODY_BYTES = MIB
 TITLE_BYTES = KIB
 TAG_BYTES = 128
 TAGS = 64
-FIELD_BYTES = 4 * KIB  # any other text of a shard: domain, source, thread...
-NAME_CHARS = 64  # lanes and devices
+# This limits any other text of a shard, such as its domain, source or thread.
+FIELD_BYTES = 4 * KIB
+NAME_CHARS = 64  # This limits the names of lanes and devices.
 
 PAYLOAD_BYTES = BODY_BYTES + 128 * KIB
 HEADER_BYTES = 512 * KIB
@@ -19,6 +20,6 @@ PARENTS = 256
 
 FRAME_BYTES = 64 * KIB
 MESSAGE_BYTES = 8 * MIB
-STRANGER_BYTES = 256 * KIB  # all that a peer may send before it has proved a membership
+STRANGER_BYTES = 256 * KIB  # This is all that a peer may send before it has proved a membership.
 PAGE_IDS = 2048
 LANES = 256

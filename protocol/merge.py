@@ -16,17 +16,18 @@ _rank = attrgetter("rank")
 
 
 class Stored(Struct, gc=False):
-    """An entry, with its place in the graph and its author's standing."""
+    """An entry, with its place in the graph and the role with which its author wrote it."""
 
-    row: int  # where this node keeps it; decides nothing
-    learned: int  # likewise, except for `as_of`
+    row: int  # This node keeps the entry here. The row never affects the merge.
+    learned: int  # This node learned of the entry at this time, which matters only for `as_of`.
     kind: int
     generation: int
     sensitivity: int
     author: bytes
-    role: Role | None  # None: its envelope is held
-    rank: tuple[int, bytes, int]  # depth, envelope id, and a number that rises within it
-    plain: Plain | None  # None: erased, missing, or it will not open
+    role: Role | None  # This is None if the entry's envelope is held.
+    # Entries are ordered by their envelope's depth, its id, and their place within it.
+    rank: tuple[int, bytes, int]
+    plain: Plain | None  # This is None if the payload is erased or missing, or will not open.
 
     @property
     def opened(self) -> Plain:
@@ -34,16 +35,16 @@ class Stored(Struct, gc=False):
         return self.plain
 
     def reaches(self, other: "Stored") -> bool:
-        """Whether this retract or forget applies to the other entry."""
+        """Return whether this retract or forget applies to the other entry."""
         in_reach = self.role == Role.ADMIN or self.author == other.author
         return in_reach and other.generation <= self.generation
 
 
 class Shard(Struct, gc=False):
-    capture: Stored  # the one whose body counts
+    capture: Stored  # This is the capture whose body counts.
     title: str
     tags: Sequence[str]
-    content: Content  # that body, with the merged single values
+    content: Content  # This is that capture's content, with fields merged from the others.
     event_time: int
     sensitivity: int
     generation: int
@@ -57,83 +58,90 @@ class Shard(Struct, gc=False):
 
 
 def tombstones(entries: Iterable[Stored]) -> list[Stored]:
-    """Each author's widest. Read from headers alone, so that keepers erase what readers erase."""
-    return _widest(e for e in entries if e.kind == Kind.FORGET and e.role is not None)
+    """Return each author's forget with the highest generation. It covers all their earlier ones.
+
+    Only headers are read, so that keepers erase exactly what readers erase.
+    """
+    return _highest_each(e for e in entries if e.kind == Kind.FORGET and e.role is not None)
 
 
-def killers(entry: Stored, graves: Iterable[Stored]) -> list[Stored]:
-    return [grave for grave in graves if entry.kind != Kind.FORGET and grave.reaches(entry)]
+def killers(entry: Stored, forgets: Iterable[Stored]) -> list[Stored]:
+    return [forget for forget in forgets if entry.kind != Kind.FORGET and forget.reaches(entry)]
 
 
 def in_effect(entries: Sequence[Stored]) -> list[Stored]:
-    """The entries that count, in rank order: not held, forgotten, unreadable or a repeat."""
-    return _once([entry for entry in _standing(entries) if entry.plain])
+    """Return in rank order the entries that are not held, forgotten, unreadable or a copy."""
+    return _distinct([entry for entry in _surviving(entries) if entry.plain])
 
 
 def merge(entries: Sequence[Stored], as_of: int | None = None) -> Shard | None:
-    """None when the shard is forgotten, held, or had not been learned by `as_of`."""
-    if len(entries) == 1 and as_of is None:  # nearly every shard, so worth a short path
+    """Return the shard, or None if it is forgotten or held, or was not yet learned at `as_of`."""
+    # Nearly every shard has one entry, so that case has a short path.
+    if len(entries) == 1 and as_of is None:
         only = entries[0]
         counts = only.kind == Kind.CAPTURE and only.plain and only.role is not None
         return _captured(only) if counts else None
-    standing = _standing(entries)
-    alive = [e for e in standing if e.plain and (as_of is None or e.learned <= as_of)]
+    surviving = _surviving(entries)
+    alive = [e for e in surviving if e.plain and (as_of is None or e.learned <= as_of)]
     by_kind = {kind: [entry for entry in alive if entry.kind == kind] for kind in _KINDS}
     captures = by_kind[Kind.CAPTURE]
     if not captures:
         return None
     shard = _captured(max(captures, key=_body_precedence))
-    # From headers, so that a relay cannot lay a shard open by holding a payload back.
-    strictest = max(entry.sensitivity for entry in standing if entry.kind == Kind.CAPTURE)
+    # Sensitivity comes from headers, so that a relay cannot lower it by withholding a payload.
+    strictest = max(entry.sensitivity for entry in surviving if entry.kind == Kind.CAPTURE)
     shard.sensitivity = min(strictest, Sensitivity.SECRET)
     _merge_captures(shard, captures)
     dated = (e.opened.content for e in reversed(alive) if e.kind in (Kind.CAPTURE, Kind.VERIFY))
     shard.content.valid_until = next(
         (content.valid_until for content in dated if content.valid_until is not None), None
     )
-    retracts, notes = _widest(by_kind[Kind.RETRACT]), by_kind[Kind.AMEND]
+    retracts, notes = _highest_each(by_kind[Kind.RETRACT]), by_kind[Kind.AMEND]
     if all(any(retract.reaches(capture) for retract in retracts) for capture in captures):
         shard.retraction = max((r for r in retracts if any(map(r.reaches, captures))), key=_rank)
     else:
         writers = [retract for retract in retracts if retract.role == Role.WRITER]
         notes = [n for n in notes if not any(r.reaches(n) and r.rank > n.rank for r in writers)]
-    shard.amendments = _once(notes)
+    shard.amendments = _distinct(notes)
     shard.verification = next(reversed(by_kind[Kind.VERIFY]), None)
-    verdicts = [mark.opened.content.body for mark in _once(by_kind[Kind.MARK])]
+    verdicts = [mark.opened.content.body for mark in _distinct(by_kind[Kind.MARK])]
     shard.useful, shard.wrong = verdicts.count(USEFUL), verdicts.count(WRONG)
-    shard.links = _once(by_kind[Kind.LINK])
+    shard.links = _distinct(by_kind[Kind.LINK])
     return shard
 
 
 def time_precedence(content: Content) -> tuple[bool, bool, int]:
-    """Lowest wins: a stated time before an estimate before the moment of writing."""
+    """Return a key by which a stated time sorts first, then an estimate, then a time of writing."""
     if content.event_time is None:
         return True, True, content.time
     return False, content.estimated, content.event_time
 
 
-def _standing(entries: Sequence[Stored]) -> list[Stored]:
-    """Of a known kind, and neither held nor forgotten, in rank order."""
-    graves = tombstones(entries)
+def _surviving(entries: Sequence[Stored]) -> list[Stored]:
+    """Return in rank order the entries of a known kind that are neither held nor forgotten."""
+    forgets = tombstones(entries)
     left = [
         entry
         for entry in sorted(entries, key=_rank)
-        if entry.kind in _KINDS and entry.role is not None and not killers(entry, graves)
+        if entry.kind in _KINDS and entry.role is not None and not killers(entry, forgets)
     ]
-    admins_forgot = any(grave.role == Role.ADMIN for grave in graves)
+    admins_forgot = any(forget.role == Role.ADMIN for forget in forgets)
     revivals = (e for e in left if e.kind == Kind.CAPTURE and e.role == Role.ADMIN and e.plain)
     if admins_forgot and not any(revivals):
         return [entry for entry in left if entry.kind == Kind.FORGET]
     return left
 
 
-def _widest(verbs: Iterable[Stored]) -> list[Stored]:
-    """One for each author, so that a flood of retracts or forgets costs no more than one."""
+def _highest_each(verbs: Iterable[Stored]) -> list[Stored]:
+    """Return each author's entry with the highest generation.
+
+    So a flood of retracts or forgets costs no more than one does.
+    """
     ascending = sorted(verbs, key=attrgetter("generation", "rank"))
     return list({verb.author: verb for verb in ascending}.values())
 
 
-def _once(entries: Iterable[Stored]) -> list[Stored]:
+def _distinct(entries: Iterable[Stored]) -> list[Stored]:
     """Drop copies. The text is compared too, or reusing an operation id would hide an entry."""
     first: dict[object, Stored] = {}
     for entry in entries:
@@ -157,7 +165,7 @@ def _captured(capture: Stored) -> Shard:
         plain.tags,
         content,
         content.time if content.event_time is None else content.event_time,
-        min(capture.sensitivity, 2),  # a level from a later version is treated as secret
+        min(capture.sensitivity, 2),  # A sensitivity from a later version is treated as secret.
         capture.generation,
         capture.learned,
     )

@@ -25,8 +25,9 @@ class Cursor(Record):
 class Hello(Record, tag="hello"):
     version: int
     nonce: Bytes32
-    process: Bytes32  # tells connections apart, since clones share keys
-    port: Annotated[int, Meta(ge=0, le=65535)]  # where the speaker listens, or 0
+    # This tells nodes apart where keys cannot, since a cloned home has the same keys.
+    process: Bytes32
+    port: Annotated[int, Meta(ge=0, le=65535)]  # The speaker listens here, or this is 0.
 
 
 class Proof(Record):
@@ -36,12 +37,13 @@ class Proof(Record):
 
 
 class Claims(Record, tag="claims"):
-    proofs: Annotated[list[tuple[Bytes32, bytes]], Meta(max_length=limits.LANES)]  # tag, locked
+    # Each claim is a lane's tag and an encrypted Proof.
+    proofs: Annotated[list[tuple[Bytes32, bytes]], Meta(max_length=limits.LANES)]
     refused: Annotated[list[Bytes32], Meta(max_length=limits.LANES)]
 
 
 class Ask(Record, tag="ask"):
-    """I hold everything up to this cursor: tell me when there is more."""
+    """The speaker has everything up to this cursor, and wants an Offer when there is more."""
 
     lane: Bytes32
     cursor: Cursor
@@ -50,9 +52,9 @@ class Ask(Record, tag="ask"):
 class Offer(Record, tag="offer"):
     lane: Bytes32
     ids: Ids
-    cursor: Cursor  # after these ids
+    cursor: Cursor  # This is the position after these ids.
     end: Position
-    pushed: Envelopes  # those that the speaker has just written
+    pushed: Envelopes  # The speaker has just written these, and sends them unasked.
 
 
 class Want(Record, tag="want"):
@@ -67,7 +69,7 @@ class Deliver(Record, tag="deliver"):
 
 
 class Probe(Record, tag="probe"):
-    """Where does your log end now? Answered by a Level with the same number."""
+    """Asks where the peer's log ends now. The answer is a Level with the same number."""
 
     lane: Bytes32
     number: Position

@@ -1,10 +1,21 @@
 """Pairing: a short code becomes a shared key, by SPAKE2 bound to the inviter's certificate.
 
-    joiner: Knock -> inviter: Answer -> joiner: Confirm -> inviter: Terms
-    joiner: Request -> inviter: Welcome
+The conversation has six steps in a fixed order. Each is made by the method named beside it.
+
+    joiner   Knock    knock        It names the slot, and starts the key exchange.
+    inviter  Answer   answer       It finishes the exchange. All that follows is encrypted.
+    joiner   Confirm  confirm      It proves that the joiner has the code.
+    inviter  Terms    offer_terms  It proves the same, and describes the lane and the role.
+    joiner   Request  request      It gives the joiner's key, and spends the invitation.
+    inviter  Welcome  welcome      It gives the lane's keys and members.
 
 The joiner proves the code first, so each guess costs a try. A joiner may stop after the terms to
-ask its user; the code is spent only by a request.
+ask its user, and start again later, because only a Request spends the invitation.
+
+An invitation is open until it expires, is spent, or has had TRIES wrong guesses. The inviter checks
+that at each message. A closed or unknown invitation, a wrong code or another version raises
+PairingRefused, and the joiner is told why. A message that is malformed or out of order, or a
+Request with an invalid key, raises Rejected.
 """
 
 from collections.abc import Callable
@@ -29,8 +40,9 @@ from protocol.primitives import (
 
 LIFETIME = 600.0
 TRIES = 3
-ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"  # Crockford's: no I, L, O or U
-SLOT_CHARS, SECRET_CHARS = 4, 8  # the slot is public: it picks the invitation to try
+ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"  # This is Crockford's base 32, with no I, L, O or U.
+# The slot is the public start of a code. It picks the invitation to try.
+SLOT_CHARS, SECRET_CHARS = 4, 8
 _MISREADINGS = str.maketrans("ILO", "110", "- ")
 
 REFUSALS = {
@@ -73,7 +85,7 @@ class Confirm(Record, tag="confirm"):
 
 class Terms(Record, tag="terms"):
     inviter: Name
-    member: Bytes32  # the inviter's key
+    member: Bytes32  # This is the inviter's key.
     lane: Bytes32
     lane_name: Name
     role: Role
@@ -83,12 +95,14 @@ class Terms(Record, tag="terms"):
 class Request(Record, tag="request"):
     member: Bytes32
     device: Name
-    previous: Bytes32 | None  # the joiner's key, if it has been in this lane before
+    # This is the key that the joiner had, if it has been in this lane before.
+    previous: Bytes32 | None
 
 
 class Welcome(Record, tag="welcome"):
-    keys: list[Bytes32]  # none for a keeper
-    admits: list[tuple[bytes, bytes]]  # none if the joiner's previous key is still a member
+    keys: list[Bytes32]  # A keeper is given no keys.
+    # There are no admits if the joiner's previous key is still a member.
+    admits: list[tuple[bytes, bytes]]
     members: list[tuple[Bytes32, Name, Role]]
 
 
@@ -171,7 +185,7 @@ class Joiner(_Party):
 
 
 class Inviter(_Party):
-    """On PairingRefused, send `refusal(error)` and close."""
+    """The inviter's side. On PairingRefused, the caller sends `refusal(error)` and closes."""
 
     invitation: Invitation
 
@@ -222,7 +236,8 @@ class Inviter(_Party):
 
 
 def _exchange(code: str, certificate: bytes, entropy: Entropy, is_joiner: bool) -> Any:
-    from spake2 import SPAKE2_A, SPAKE2_B  # slow to import, and most runs never pair
+    # The package is slow to import, and most runs never pair.
+    from spake2 import SPAKE2_A, SPAKE2_B
 
     side, listener = SPAKE2_A if is_joiner else SPAKE2_B, digest(b"part", certificate)
     return side(code.encode(), idA=b"ml1 joiner", idB=listener, entropy_f=entropy)

@@ -12,7 +12,7 @@ from nacl.signing import SigningKey, VerifyKey
 from protocol.errors import Rejected
 
 VERSION = 1
-KEY_BYTES, NONCE_BYTES = 32, 24
+NONCE_BYTES = 24
 
 Entropy = Callable[[int], bytes]
 T = TypeVar("T")
@@ -55,7 +55,10 @@ def decrypt(key: bytes, nonce: bytes, ciphertext: bytes, bound_to: bytes) -> byt
 
 
 def lock(key: bytes, value: object) -> bytes:
-    """Encrypt under a key made for one connection. The nonce is a keyed hash of the text."""
+    """Encrypt a value under a key that was made for one connection.
+
+    The nonce is a keyed hash of the plaintext, so no entropy is needed.
+    """
     plaintext = encode(value)
     nonce = digest(b"nonce", plaintext, key, NONCE_BYTES)
     return nonce + encrypt(key, nonce, plaintext, b"")
@@ -69,7 +72,7 @@ encode = msgspec.msgpack.encode
 
 
 def decode(decoder: "msgspec.msgpack.Decoder[T]", data: bytes, what: str) -> T:
-    """Decoding is by schema, so no input can nest deeper than the schema does."""
+    """Decode by a schema, so that no input can nest deeper than the schema does."""
     try:
         return decoder.decode(data)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

@@ -8,7 +8,7 @@ from protocol.messages import Cursor
 from protocol.primitives import Identity
 from protocol.roster import Member, Roster, SignedHeader
 
-TURN_LAPSES = 3.0  # seconds without progress, after which another peer is asked as well
+TURN_LAPSES = 3.0  # After this many seconds without progress, another peer is asked as well.
 
 
 class FetchTurn:
@@ -33,8 +33,8 @@ class Replica(Protocol):
     id: bytes
     identity: Identity
     turn: FetchTurn
-    roster: Roster  # replaced, never changed
-    end: int  # how many arrivals there have been
+    roster: Roster  # A roster is replaced by a new one, and never changed in place.
+    end: int  # This many envelopes have arrived.
 
     @property
     def introduced(self) -> Sequence[Member]:
@@ -53,7 +53,7 @@ class Replica(Protocol):
     def arrivals_after(self, position: int, limit: int) -> tuple[list[bytes], Cursor]: ...
 
     def just_written(self, envelope_id: bytes) -> Envelope | None:
-        """The envelope, if it is small and this process wrote it a moment ago."""
+        """Return the envelope if it is small and this process wrote it a moment ago."""
 
     def absent(self, ids: Sequence[bytes]) -> list[bytes]: ...
 

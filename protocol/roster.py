@@ -18,7 +18,7 @@ SignedHeader = tuple[bytes, bytes]
 class RosterEnvelope(Struct):
     """A stored envelope that holds roster facts, and its place in the graph."""
 
-    number: int  # this node's arrival number; used for ancestry alone
+    number: int  # This is the envelope's arrival number on this node, and serves only for ancestry.
     id: bytes
     author: bytes
     depth: int
@@ -32,16 +32,21 @@ class Member(Struct, frozen=True):
 
 
 class Roster:
-    """Evaluated in order: revokes, what they hold, then admits and accepts from `create` on."""
+    """A lane's members, worked out from its roster facts.
+
+    First it finds which revokes count, and so which envelopes are held. Then it follows admits and
+    accepts from the lane's `create` onwards, passing over the held envelopes.
+    """
 
     def __init__(self, envelopes: Iterable[RosterEnvelope], ancestry: Callable[[int], int]) -> None:
-        """`ancestry` is as in `graph`, and is asked only about revokes that count and keys."""
+        """`ancestry` works as `graph.ancestry` does. It is asked only about revokes and keys."""
         self.envelopes = sorted(envelopes, key=lambda envelope: (envelope.depth, envelope.id))
         self.ancestry = ancestry
         self.create = next((f for e, f in self.facts(Create) if e.depth == 0), None)
         self.accepted: set[bytes] = set()
-        self.spared: dict[bytes, int] = {}  # by revoked key: the ancestors of all its revokes
-        # Ignoring revokes makes this grow only, so that every node agrees what may be stored.
+        # For each revoked key, this is the set of envelopes that came before all of its revokes.
+        self.spared: dict[bytes, int] = {}
+        # This ignores revokes, so it only grows, and every node agrees on what may be stored.
         self.ever_admitted = self._grow()
         self.revokes = self._revokes_that_count()
         self.spared = {key: self._before_all(found) for key, found in self.revokes.items()}
@@ -57,7 +62,7 @@ class Roster:
         return ((e, fact) for e in self.envelopes for fact in e.facts if isinstance(fact, kind))
 
     def role_in(self, author: bytes, number: int, envelope_id: bytes) -> Role | None:
-        """The role with which an envelope counts, or None when it is held."""
+        """Return the role with which an envelope counts, or None if it is held."""
         member = self.admitted.get(author)
         if member is None or member.role < Role.WRITER:
             return None
@@ -71,8 +76,11 @@ class Roster:
         return member.name if member else key.hex()[:8]
 
     def without(self, suspect: bytes, victim: bytes) -> "Roster":
-        """As if the suspect's held envelopes did not exist, nor those of its revokes that could
-        put the victim out: of the victim, of those who admitted it, or of the suspect itself."""
+        """Return the roster as it would be without what the suspect did against the victim.
+
+        That leaves out the suspect's held envelopes, and those of its revokes that could put the
+        victim out: a revoke of the victim, of anyone who admitted it, or of the suspect itself.
+        """
         admitters = defaultdict(set)
         for envelope, admit in self.facts(Admit):
             admitters[admit.member].add(envelope.author)
@@ -90,7 +98,11 @@ class Roster:
         return Roster((e for e in self.envelopes if not is_dropped(e)), self.ancestry)
 
     def _revokes_that_count(self) -> dict[bytes, list[RosterEnvelope]]:
-        """Another's revoke overrides a member's own, which it could date as early as it liked."""
+        """Return the revokes that count, by the revoked member.
+
+        An admin's revoke overrides a member's own, which the member could date as early as it
+        liked.
+        """
         own, by_admins = defaultdict(list), defaultdict(list)
         for envelope, revoke in self.facts(Revoke):
             if revoke.member == envelope.author:
@@ -110,7 +122,9 @@ class Roster:
         return not (spared is None or includes(spared, number) or envelope_id in self.accepted)
 
     def _grow(self) -> dict[bytes, Member]:
-        """Of two admits of one key the stronger counts, and of equals the first."""
+        """Return everyone admitted. Of two admits of one key, the stronger counts, or else the
+        first.
+        """
         if self.create is None:
             return {}
         founder = self.envelopes[0].author
@@ -123,7 +137,11 @@ class Roster:
         return admitted
 
     def _admins_envelopes(self, founder: bytes) -> set[bytes]:
-        """Follow admits and accepts from the founder on, and note what is accepted."""
+        """Return the admins' envelopes that count, by following admits and accepts from the
+        founder.
+
+        This also fills in `accepted`.
+        """
         by_id, by_author = {}, defaultdict(list)
         for envelope in self.envelopes:
             by_id[envelope.id] = envelope

@@ -22,7 +22,7 @@ from protocol.primitives import (
     encrypt,
 )
 
-KEY_HINT_BYTES = 16  # a payload names its key by the start of the key's id
+KEY_HINT_BYTES = 16  # A payload names its key by the start of the key's id.
 Tag = Annotated[str, Meta(max_length=limits.TAG_BYTES)]
 
 
@@ -84,7 +84,11 @@ def seal(
 def unseal(
     lane: bytes, keys: Mapping[bytes, bytes], clear: tuple[int, bytes, int, int], data: bytes
 ) -> Plain | None:
-    """`keys` is by hint, and `clear` is kind, shard, generation and sensitivity."""
+    """Open a payload, or return None if it will not open or is over a limit.
+
+    `keys` maps each key hint to its key. `clear` is the entry's kind, shard, generation and
+    sensitivity, as the header states them.
+    """
     try:
         payload: Payload = decode(_payload_decoder, data, "payload")
         key = keys.get(payload.key_hint)
@@ -103,7 +107,7 @@ def unseal(
 
 
 def _is_within_limits(content: Content) -> bool:
-    """In bytes, so that a copy, which may change the body and the origin, fits a payload too."""
+    """Check the sizes in bytes, so that a copy with a new body or origin still fits a payload."""
     fields = (getattr(content, name) for name in TEXT_FIELDS)
     return (
         len(content.body.encode()) <= limits.BODY_BYTES

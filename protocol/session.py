@@ -1,7 +1,24 @@
 """One connection between two nodes: the handshake, then a channel for each lane they share.
 
-Feed it messages with `receive`, and call `poll` after each one, after any lane changes, and at
-`deadline`. Nothing of a lane is sent or stored unless the peer is a member at that moment.
+The caller passes each message to `receive`. It calls `poll` after each one, after any lane changes,
+and at `deadline`, and sends what that returns. The states, and what moves a session on:
+
+    greeting  Each side sends Hello. The two hellos and the listener's TLS certificate
+              are hashed into a binding for each side.                            -> claiming
+    claiming  The dialler sends Claims, with a proof of membership for each of its
+              lanes. The listener sends its own only if one of those is good.
+              The peer proves to be a member of a lane that this node has.        -> trusted
+              The peer's Claims prove no such thing.                              -> ended
+    trusted   Each shared lane runs a Channel. A lane joined later is claimed then.
+              The peer is revoked from a shared lane, or this node leaves one.    -> ended
+    ended     The caller sends what `poll` returned, and closes the connection.
+
+A proof signs the binding, so it is useless on any other connection, and to a relay that ends TLS.
+Lanes are named by tags that derive from the binding, so a stranger learns no lane's id. Nothing of
+a lane is sent or stored unless the peer is a member by the roster of that moment.
+
+These raise Rejected: a first message that is not Hello, a second Hello, another protocol version, a
+wrong proof, more than `limits.LANES` claims, and a message about a lane with no proof.
 """
 
 from collections.abc import Mapping
@@ -84,8 +101,10 @@ class Session:
         self.side = side
         self.peer: Hello | None = None
         self.lanes: dict[bytes, SharedLane] = {}
-        self.ended: str | None = None  # why the connection should close, once all is sent
-        self.trusted = False  # the peer has been a member of some lane on this connection
+        # This says why the connection should close, once everything has been sent.
+        self.ended: str | None = None
+        # This is true once the peer has been a member of some lane on this connection.
+        self.trusted = False
         self._certificate, self._replicas = certificate, replicas
         self._hello = encode(hello)
         self.dialler_nonce = hello.nonce
@@ -169,7 +188,7 @@ class Session:
             lane.channel.receive(message, now)
 
     def _review(self) -> None:
-        """Follow the lanes that this node holds, and judge the peer by their present rosters."""
+        """Keep up with this node's lanes, and judge the peer by their present rosters."""
         for lane_id, lane in list(self.lanes.items()):
             if self._replicas.get(lane_id) is not lane.replica:
                 del self.lanes[lane_id]
@@ -189,7 +208,11 @@ class Session:
                 self.ended = "it is no longer a member"
 
     def _claims(self) -> Claims | None:
-        """The dialler speaks first. A listener tells a stranger nothing, not even a count."""
+        """Return the claims that are due, if any.
+
+        The dialler speaks first. A listener tells a stranger nothing, not even how many lanes it
+        has.
+        """
         if self.side is Side.LISTENER and not self._heard_claims:
             return None
         speaks = self.side is Side.DIALLER or self.trusted

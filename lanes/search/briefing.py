@@ -15,12 +15,16 @@ from lanes.system.database import Connection
 
 _CANDIDATES = 200
 _PER_THREAD = 2
-_LEAST_CHARS = 20  # "yes, go on" says nothing about the project
-_DECISION = 0.15  # more than freshness can add
+_LEAST_CHARS = 20  # A turn as short as "yes, go on" says nothing about the project.
+_DECISION = 0.15  # This bonus is more than freshness can add.
 
 
 def most_useful(db: Connection, view: View, ids: Array, filters: Filters, now: int) -> list[int]:
-    """Notes and whatever was marked useful, by utility; then how recent conversations ended."""
+    """Order these shards for a briefing, and leave out the expired and the superseded.
+
+    Notes and whatever was marked useful come first, by utility. The last turns of recent
+    conversations follow.
+    """
     ids = ids[~expired(view, ids, now)]
 
     def of_kind(kind: str) -> Array:

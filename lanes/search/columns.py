@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lanes.search.types import BodyReader
 from lanes.system.database import Connection, insert_rows
 
 if sys.version_info >= (3, 14):
@@ -38,19 +39,19 @@ RECORD = np.dtype(
         ("retracted_time", "<i8"),
         ("valid_until", "<i8"),
         ("verified_time", "<i8"),
-        ("merit", "<f4"),  # what the prior and the marks add up to
+        ("merit", "<f4"),  # This is what the prior and the marks add up to.
         ("linked", "?"),
         ("amended", "?"),
         ("recaptured", "?"),
         ("shard", "<i4"),
-        # From here on they follow from the body alone.
+        # The columns from here on follow from the body alone.
         ("digest", "<u4"),
-        ("checksum", "<u4"),  # of the text that FTS5 was given
+        ("checksum", "<u4"),  # This is the CRC of the text that FTS5 was given.
         ("length", "<i4"),
         ("label", "<u4"),
         ("asks", "?"),
         *((name, "<u8") for name in BIT_COLUMNS),
-        ("model", "<u4"),  # whose vector the bits are
+        ("model", "<u4"),  # This is the tag of the model that the bits came from.
     ]
 )
 NAMES: tuple[str, ...] = RECORD.names or ()
@@ -71,9 +72,15 @@ class View:
         return self._arrays[name][: self.size]
 
     def shards(self) -> Array:
-        """Which ids are committed shards, as opposed to amendments and gaps."""
+        """Return a mask of the ids that are committed shards, as opposed to amendments and gaps."""
         own: Array = self["shard"] == np.arange(self.size, dtype=np.int32)
         return own & self["committed"]
+
+    def texts(self, bodies: BodyReader, ids: Array) -> list[str]:
+        """Read these documents' bodies from the log. One that cannot be read is empty."""
+        rows = self["body_row"][ids].tolist()
+        opened = bodies([row for row in rows if row])
+        return [opened.get(row, "") for row in rows]
 
 
 class Columns:
@@ -116,7 +123,7 @@ class Columns:
         self._reallocate(len(self._arrays["shard"]))
 
     def _reallocate(self, capacity: int) -> None:
-        """One column at a time, and without touching the pages that hold only zeros."""
+        """Move each column in turn to new memory, without touching pages that have only zeros."""
         for name in self._arrays:
             old = self.view[name]
             # np.zeros may take used memory from the heap, and then clears every page of it.
@@ -133,13 +140,13 @@ class Columns:
                 column[ids] = values
 
     def read(self, ids: Array) -> Array:
-        """These documents' records; zeros for an unknown id."""
+        """Return these documents' records. An unknown id has a record of zeros."""
         records = np.zeros(len(ids), RECORD)
         known = self.view["shard"].take(ids, mode="clip").astype(bool) & (ids < self.view.size)
         if known.any():
-            held = ids[known]
+            present = ids[known]
             for name in NAMES:
-                records[name][known] = self._arrays[name][held]
+                records[name][known] = self._arrays[name][present]
         return records
 
     def write(self, db: Connection, ids: Array, records: Array, *, erase: bool = False) -> None:
@@ -186,12 +193,12 @@ class Columns:
 
 
 def integers(text: str | None) -> Array:
-    """The numbers in the result of group_concat."""
+    """Parse the result of SQL's group_concat."""
     return np.fromstring(text or "", np.int64, sep=",")
 
 
 def among(column: Array, values: Array) -> Array:
-    """np.isin for small natural numbers, in one pass."""
+    """Do what np.isin does, in one pass. It works only for small natural numbers."""
     if len(values) == 1:
         same: Array = column == int(values[0])
         return same
@@ -201,7 +208,7 @@ def among(column: Array, values: Array) -> Array:
 
 
 def best(scores: Array, count: int) -> Array:
-    """The places of the `count` highest scores, in no order."""
+    """Return the places of the `count` highest scores, in no order."""
     if len(scores) <= count:
         return np.arange(len(scores))
     return np.argpartition(scores, -count)[-count:]

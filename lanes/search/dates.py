@@ -10,7 +10,7 @@ MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
 NUMBERS = "a one two three four five six seven eight nine ten"
 UNIT_DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
-YEARS_BACK = 10  # how many years a date without one may fall in
+YEARS_BACK = 10  # A date that names no year may fall in any of this many years.
 MOST_DATES = 4
 
 _MONTH = (
@@ -94,7 +94,7 @@ _HINT = re.compile(rf"\b({MONTHS.replace(' ', '|')}|19|20|last|past|this|ago|ton
 
 
 def named_dates(text: str, now: int) -> tuple[list[tuple[int, int]], str]:
-    """The spans named, in microseconds, and the text without them."""
+    """Return the spans of time that the text names, in microseconds, and the text without them."""
     today = datetime.fromtimestamp(now / 1e6).replace(hour=0, minute=0, second=0, microsecond=0)
     spans: list[Span] = []
     for pattern, read in _FORMS if _HINT.search(text.lower()) else ():

@@ -12,7 +12,7 @@ will with would wouldn you your yours yourself yourselves
 """
 STOP_WORDS = frozenset(_STOP_WORDS.split())
 
-# Forms that the Porter stemmer does not bring together.
+# The Porter stemmer does not bring these forms together.
 _IRREGULAR = """
 become became, begin began begun, break broke broken, bring brought, build built, buy bought,
 catch caught, child children, choose chose chosen, come came, draw drew drawn, drive drove driven,

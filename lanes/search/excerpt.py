@@ -10,13 +10,13 @@ MOST_MATCHES = 512
 ELLIPSIS = "…"
 _REST_OF_WORD = re.compile("[0-9A-Za-z\x80-\u0dff]{0,64}")
 
-Match = tuple[int, int, str]  # start, end, the query's word
+Match = tuple[int, int, str]  # A match is its start, its end and the query's word.
 
 
 def excerpt(
     body: str, query_text: str, width: int, prefix: bool = False
 ) -> tuple[str, list[tuple[int, int]]]:
-    """At most `width` characters, with an ellipsis at each cut, and the ranges that match in it."""
+    """Return up to `width` characters, with an ellipsis at each cut, and the ranges that match."""
     matches = _matches(body, _terms(query_text, prefix))
     start, end = _window(body, matches, width)
     text = body[start:end]
@@ -36,7 +36,7 @@ def excerpt(
 
 
 def _window(body: str, matches: list[Match], width: int) -> tuple[int, int]:
-    """The stretch with the most different terms, starting between words where it can."""
+    """Find the stretch with the most different terms, starting between words where it can."""
     if len(body) <= width:
         return 0, len(body)
     most, first, last, reach = 0, 0, 0, 0
@@ -69,7 +69,8 @@ def _matches(body: str, wanted: list[Term]) -> list[Match]:
     for term, stem in [(each, form) for each in wanted for form in each.stems]:
         root = term.prefix or stem
         if len(root) > 2 and root[-1] in "eil" and not term.prefix:
-            root = root[:-1]  # stemming may have changed it: the stem of retry is retri
+            # Stemming may have changed the last letter: the stem of retry is retri.
+            root = root[:-1]
         at = lowered.find(root)
         for _ in range(MOST_MATCHES // len(wanted)):
             if at < 0:
@@ -81,7 +82,7 @@ def _matches(body: str, wanted: list[Term]) -> list[Match]:
 
 
 def _match_end(folded: str, at: int, term: Term) -> int:
-    """Where the term ends if it starts here, as a word or a part of one; otherwise 0."""
+    """Return where the term ends if it starts here, as a word or a part of one, and otherwise 0."""
     if UNSPACED.match(term.word):
         return at + len(term.word)
     rest = _REST_OF_WORD.match(folded, at)
@@ -99,7 +100,7 @@ def _match_end(folded: str, at: int, term: Term) -> int:
 
 
 def _fold_with_places(body: str) -> tuple[str, range | list[int]]:
-    """The folded body, and for each of its characters the place in the body."""
+    """Return the folded body, and for each of its characters the place in the original."""
     if body.isascii():
         return body, range(len(body))
     one_for_one = all(len(fold_character(c)) == 1 for c in set(body))

@@ -10,12 +10,12 @@ from lanes.system.database import Connection
 
 
 def visible(db: Connection, view: View, filters: Filters) -> Array:
-    """Which documents pass. An amendment passes only if its shard does."""
+    """Return a mask of the documents that pass. An amendment passes only if its shard does."""
     mask: Array = view["committed"] & (view["sensitivity"] <= filters.max_sensitivity)
     if not filters.retracted:
         retracted = view["retracted_time"]
-        standing = retracted == 0
-        mask &= standing if filters.as_of is None else standing | (retracted > filters.as_of)
+        live = retracted == 0
+        mask &= live if filters.as_of is None else live | (retracted > filters.as_of)
     if filters.as_of is not None:
         mask &= view["learned_time"] <= filters.as_of
     if filters.after is not None:
@@ -39,7 +39,8 @@ def _label_queries(filters: Filters) -> list[tuple[str, str, list[str]]]:
         ("heading", "(SELECT heading AS id FROM tag WHERE name = ?)", [tag]) for tag in filters.tags
     ]
     if filters.thread:
-        start = listed([filters.thread]).removesuffix("]")  # then a comma and any lane
+        # In a thread's key, a comma and the lane follow this.
+        start = listed([filters.thread]).removesuffix("]")
         queries.append(("thread", "thread WHERE key > ? AND key < ?", [f"{start},", f"{start}-"]))
     wanted = {field: value for field in ORIGIN_FIELDS if (value := getattr(filters, field))}
     if wanted:

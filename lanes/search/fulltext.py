@@ -27,7 +27,7 @@ _SETTINGS = [
     ("hashsize", 8 << 20),
     ("automerge", 16),
     ("crisismerge", 24),
-    ("usermerge", 2),  # with more, FTS5 leaves a merge of fewer segments unfinished
+    ("usermerge", 2),  # With a higher value, FTS5 leaves a merge of fewer segments unfinished.
 ]
 
 
@@ -37,16 +37,16 @@ class State(IntEnum):
     MERGED = 0
     GROWN = 1
     SCRUBBING = 2
-    UNSCRUBBED = 3  # a deletion left words in the file
+    UNSCRUBBED = 3  # A deletion has left words in the file.
 
 
 def table_of(kind: Kind, part: int) -> str:
-    """Its rowids count from the start of the part."""
+    """Return the name of a part's table, whose rowids count from the start of the part."""
     return f"{kind}_words{part}"
 
 
 def add(db: Connection, kind: Kind, rows: Sequence[Row]) -> None:
-    """By ascending id."""
+    """Index these texts, which must come by ascending id."""
     for part, run in _by_part(rows):
         if not _note_change(db, kind, part, State.GROWN):
             _create(db, kind, part)
@@ -54,14 +54,18 @@ def add(db: Connection, kind: Kind, rows: Sequence[Row]) -> None:
 
 
 def delete(db: Connection, kind: Kind, rows: Sequence[Row]) -> None:
-    """By ascending id. Each text must be exactly what was added, or the table is corrupted."""
+    """Remove these texts, which must come by ascending id.
+
+    Each text must be exactly what was added, or the table is corrupted.
+    """
     for part, run in _by_part(rows):
         table, needs = table_of(kind, part), State.UNSCRUBBED
         if len(run) >= BULK:
             _mark_deleted(db, table, run)
         else:
             _delete(db, table, run)
-            if _has_keys_of(db, table, run):  # a new segment makes the scrub rewrite the old ones
+            # Adding a segment makes the scrub rewrite the old ones.
+            if _has_keys_of(db, table, run):
                 insert_rows(db, f"INSERT INTO {table} (rowid, text)", _FILLER)
                 _mark_deleted(db, table, _FILLER)
             else:
@@ -75,13 +79,13 @@ def clear(db: Connection, kind: Kind, part: int) -> None:
 
 
 def merge(db: Connection, urgency: State) -> bool:
-    """One step for a part that needs it at least this urgently. False if there is none."""
+    """Take one step of merging a part that is at least this urgent. Return False if none is."""
     query = "SELECT kind, number, state FROM part WHERE state >= ? ORDER BY state DESC LIMIT 1"
     for kind, part, state in db.execute(query, (int(urgency),)).fetchall():
         before, starts = db.total_changes, state == State.UNSCRUBBED
         # A negative count starts a merge of all segments.
         _command(db, table_of(kind, part), "merge", -MERGE_PAGES if starts else MERGE_PAGES)
-        if starts or db.total_changes - before <= 1:  # the command itself counts as one
+        if starts or db.total_changes - before <= 1:  # The command itself counts as one change.
             after = int(State.SCRUBBING if starts else State.MERGED)
             query = "UPDATE part SET state = ? WHERE kind = ? AND number = ?"
             db.execute(query, (after, kind, part))
@@ -100,7 +104,10 @@ def _mark_deleted(db: Connection, table: str, rows: Sequence[Row]) -> None:
 
 
 def _has_keys_of(db: Connection, table: str, deleted: Sequence[Row]) -> bool:
-    """Secure deletion leaves each page's key, which is the start of a word, or all of it."""
+    """Return whether a deleted word lives on as the key of a page.
+
+    Secure deletion leaves each page's key in place, and a key is the start of a word or all of it.
+    """
     words = [*{word for _, text in deleted for word in WORD.findall(text)}]
     terms = sorted(term.encode().hex().upper() for term in stems(words))
     query = f"""SELECT 1 FROM {table}_at
@@ -118,7 +125,7 @@ def _by_part(rows: Sequence[Row]) -> Iterator[tuple[int, list[Row]]]:
 
 
 def _note_change(db: Connection, kind: Kind, part: int, needs: State) -> bool:
-    """False if there is no such part yet."""
+    """Record that a part has changed. Return False if there is no such part yet."""
     query = """UPDATE part SET changes = changes + 1, state = max(state, ?)
         WHERE kind = ? AND number = ?"""
     return bool(db.execute(query, (int(needs), kind, part)).rowcount)

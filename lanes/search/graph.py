@@ -10,24 +10,24 @@ from lanes.search.types import BodyReader
 from lanes.system.database import Connection
 
 ATOMS_FOLLOWED = 2
-MOST_SHARING = 6  # an identifier in more shards than this ties none of them together
-MOST_READ = 64  # rows for each identifier, before the filters
+MOST_SHARING = 6  # An identifier in more shards than this ties none of them together.
+MOST_READ = 64  # This many rows are read for each identifier, before the filters apply.
 TAIL_WORDS = 3
-LONGEST_CHAIN = 16  # of shards that each supersede the one before
+LONGEST_CHAIN = 16  # A chain of shards that supersede one another is followed this far.
 
-Tie = tuple[int, int, bool]  # a shard, another, and whether that replaces or only contradicts it
+# A tie is two shards, and whether the second replaces the first or only contradicts it.
+Tie = tuple[int, int, bool]
 
 
 def sharing_atoms(
     view: View, keywords: Keywords, bodies: BodyReader, question: Question, matches: Array
 ) -> Array:
-    """The best match and the few shards that mention its identifiers, if there are any."""
+    """Return the best match and the few shards that mention its identifiers, if there are any."""
     related: set[int] = set()
     if len(matches) and not question.literal:
-        row = int(view["body_row"][matches[keywords.total[matches].argmax()]])
-        body = bodies([row]).get(row, "") if row else ""
+        [body] = view.texts(bodies, matches[[keywords.total[matches].argmax()]])
         found = [a[-TAIL_WORDS:] for a in atoms(body[:CHARACTERS]) if a not in question.atoms]
-        # Those with no short word are likeliest to be rare, and quickest to look up.
+        # Identifiers with no short word are likeliest to be rare, and quickest to look up.
         for atom in sorted(found, key=lambda words: -min(map(len, words)))[:ATOMS_FOLLOWED]:
             if 1 < len(sharing := keywords.with_phrase(atom, MOST_READ)) <= MOST_SHARING:
                 related.update(sharing.tolist())
@@ -35,7 +35,7 @@ def sharing_atoms(
 
 
 def links(db: Connection, view: View, mask: Array, shards: Array, as_of: int | None) -> set[Tie]:
-    """The visible links from these shards onwards, whichever end stores them."""
+    """Return the visible links from these shards onwards, whichever end stores them."""
     found: set[Tie] = set()
     if not view["linked"].any():
         return found

@@ -11,11 +11,11 @@ from lanes.search.fulltext import PART_IDS
 from lanes.search.postings import Lookup, Postings, distinct
 from lanes.search.question import Atom, Question, Term
 
-SATURATION = 0.9  # BM25's k1
-LENGTH_EFFECT = 0.4  # and its b
+SATURATION = 0.9  # This is BM25's k1.
+LENGTH_EFFECT = 0.4  # This is BM25's b.
 LENGTH_SAMPLE = 4096
 COMMON_SHARE, COMMON_COUNT = 0.3, 30
-LEAST_SCALE = 0.5  # of the score of a shard with every term
+LEAST_SCALE = 0.5  # The scale is at least this share of the score of a shard that has every term.
 
 
 class Hits(NamedTuple):
@@ -34,7 +34,7 @@ class Hits(NamedTuple):
 
 
 class Keywords:
-    """A question's words among the documents that pass the filters, which make the statistics."""
+    """Scores for a question's words, with statistics from the documents that pass the filters."""
 
     def __init__(
         self, lookup: Lookup, view: View, mask: Array, question: Question, weights: Array
@@ -49,7 +49,8 @@ class Keywords:
         self.bodies: list[Hits] = []
         self.headings: list[Hits] = []
         self.total = np.zeros(view.size, np.float32)
-        self.coverage = np.zeros(view.size, np.float32)  # the share of the words that each has
+        # Coverage is the share of the question's words that each shard has.
+        self.coverage = np.zeros(view.size, np.float32)
         attainable = 0.0
         for term, weight in zip(question.terms, weights.tolist(), strict=True):
             self.bodies.append(self._in_bodies(lookup.occurrences("body", term), weight))
@@ -58,7 +59,7 @@ class Keywords:
             self.coverage[self._having(-1)] += weight / float(weights.sum())
             attainable += weight * self._rarity(max(matches, len(self.headings[-1].shards), 1))
         self._add(self.bodies + self.headings)
-        # Words in so many shards that they tell none apart.
+        # `everywhere` has the words that are in so many shards that they tell none apart.
         often = max(COMMON_SHARE * self.documents, COMMON_COUNT)
         counts = zip(question.terms, self.bodies, strict=True)
         self.everywhere = {term.word for term, hits in counts if len(hits.shards) > often}
@@ -78,7 +79,10 @@ class Keywords:
             self.total[shards] += scores
 
     def with_phrase(self, words: Atom, limit: int = -1, near: Array | None = None) -> Array:
-        """The shards that have these words in this order. Only those `near` are sure to be."""
+        """Return the shards that have these words in this order.
+
+        If `near` is given, shards that are not in it may be left out.
+        """
         found = self._lookup.phrases("body", [words], limit, self._parts_of(near))
         found = found[self._is_visible(found)]
         titled = self._under(self._lookup.phrases("heading", [words], limit))
@@ -89,13 +93,13 @@ class Keywords:
         return among(shards, self._lookup.phrases("body", runs, only=self._parts_of(shards)))
 
     def _parts_of(self, shards: Array | None) -> set[int] | None:
-        """An amendment may lie in any part."""
+        """Return the parts to search for these shards, or None for all: amendments lie anywhere."""
         if shards is None or self._view["amended"][shards].any():
             return None
         return set((shards // PART_IDS).tolist())
 
     def _atom(self, words: Atom, term: int | None) -> Hits:
-        """An atom of one word has been looked up already, as that term."""
+        """Score an atom. One with a single word has been looked up already, as the given term."""
         shards = self.with_phrase(words) if term is None else distinct(self._having(term))[0]
         return Hits(shards, np.full(len(shards), self._rarity(len(shards)), np.float32))
 

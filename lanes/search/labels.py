@@ -22,7 +22,7 @@ Key = tuple[Any, ...]
 
 
 def intern(db: Connection, table: str, keys: Sequence[Key]) -> list[int]:
-    """Each key's number, made if need be. An empty key is 0."""
+    """Return each key's number, and store the keys that are new. An empty key's number is 0."""
     texts = {listed(key): key for key in dict.fromkeys(keys) if key}
     if not texts:
         return [0] * len(keys)

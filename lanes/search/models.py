@@ -12,8 +12,8 @@ log = logging.getLogger(__name__)
 
 
 class Model(Protocol):
-    tag: int  # stored with each vector, so that two models' vectors are never compared
-    fast: bool  # enough to embed candidates while a query waits
+    tag: int  # The tag is stored with each vector, so that two models' vectors are never compared.
+    fast: bool  # A fast model can embed candidates while a query waits.
 
     def embed(self, texts: Sequence[str]) -> Array: ...
 
@@ -54,7 +54,8 @@ class Loader:
             self._loaded = OnnxModel(self._name)
         except ImportError:
             self._fail("install the extra memlane[onnx], then restart the node")
-        except Exception as error:  # the hub, the tokenizer and the runtime each have their own
+        except Exception as error:
+            # The hub, the tokenizer and the runtime each raise errors of their own.
             self._fail(f"{error}".partition("\n")[0])
 
     def _fail(self, reason: str) -> None:

@@ -12,7 +12,8 @@ from lanes.search.columns import Array
 
 GRAPHS = ("onnx/model.onnx", "model.onnx")
 TOKENIZER = "tokenizer.json"
-TOKENS = 128  # of each text: time grows with their square, and a write may be waiting
+# Only this many tokens are embedded: time grows with their square, and a write may be waiting.
+TOKENS = 128
 CHARACTERS = 8 * TOKENS
 
 

@@ -8,7 +8,7 @@ from lanes.search.signals import Signals, total
 from lanes.search.types import Ranked
 
 SUPERSEDED = 0.3
-CONFLICTING = 0.3  # how far behind a hit the shard that contradicts it may fall
+CONFLICTING = 0.3  # A shard that contradicts a hit may fall no further than this behind it.
 JUST_BELOW = 0.001
 BORROWED = ("neighbours", "reply", "thread", "graph")
 
@@ -20,7 +20,7 @@ def expired(view: View, ids: Array, now: int) -> Array:
 
 
 def shortlist(view: View, ids: Array, scores: Array, count: int, now: int) -> Array:
-    """The places of the best: live before expired, and identical bodies once."""
+    """Return the places of the best shards: live before expired, and identical bodies once."""
     if len(ids) <= count:
         return np.arange(len(ids))
     scores = scores - 1000.0 * expired(view, ids, now)
@@ -34,7 +34,7 @@ def shortlist(view: View, ids: Array, scores: Array, count: int, now: int) -> Ar
 
 
 def _body_keys(view: View, ids: Array) -> Array:
-    """Equal for identical bodies. A secret, which has none here, is like no other."""
+    """Return keys that are equal for identical bodies. A secret has no body here, and is unique."""
     length = view["length"][ids].astype(np.int64)
     return np.where(length > 0, length << 32 | view["digest"][ids], -ids)
 
@@ -45,8 +45,8 @@ def _once_each(view: View, ids: Array, order: Array) -> Array:
     return kept
 
 
-def hold_back_bystanders(parts: Signals) -> None:
-    """Being near the query's words does not put a shard above the best one that has them."""
+def cap_borrowed_scores(parts: Signals) -> None:
+    """Keep a shard that is only near the query's words below the best shard that has them."""
     own = parts["keyword"] + parts["title"] > 0
     if own.any():
         scores = total(parts)
@@ -64,7 +64,7 @@ def follow_links(ids: Array, parts: Signals, related: Array, links: set[Tie]) ->
     ties = [(place[a], place[b], replaced) for a, b, replaced in links if a in place and b in place]
     scores = total(parts)
     lifted, lowered = scores.copy(), np.zeros(len(ids))
-    for _ in ties:  # enough rounds to reach the end of any chain, and a cycle ends too
+    for _ in ties:  # These are enough rounds to reach the end of any chain, and a cycle ends too.
         before = lifted.sum(), lowered.sum(), related.sum()
         for shard, other, replaced in ties:
             if replaced:
@@ -84,7 +84,7 @@ def sink_expired(view: View, ids: Array, parts: Signals, now: int) -> None:
 
 
 def top(view: View, ids: Array, parts: Signals, related: Array, limit: int) -> list[Ranked]:
-    """The best of the related shards, identical bodies once. A tie goes to the later id."""
+    """Return the best related shards, with identical bodies once. A tie goes to the later id."""
     scores = total(parts)
     order = np.lexsort((-ids, -scores))
     order = _once_each(view, ids, order[related[order]])[:limit]

@@ -12,23 +12,24 @@ from lanes.search.schema import select
 from lanes.system.database import Connection
 
 LAST_CHARACTER = "\U0010ffff"
-WORTH_KEEPING = 256  # rows of one part
-KEPT_PER_PART, MOST_KEPT = 1_000_000, 16_000_000  # rows, at three bytes each
+WORTH_KEEPING = 256  # Postings are cached only if they have this many rows in one part.
+# These limit the rows in the cache, which take three bytes each.
+KEPT_PER_PART, MOST_KEPT = 1_000_000, 16_000_000
 
-Postings = tuple[Array, Array]  # ascending ids, and how often each has the term
-_Key = tuple[Kind, int, Hashable]  # a part, and what was looked up in it
+Postings = tuple[Array, Array]  # Postings are ascending ids, and how often each has the term.
+_Key = tuple[Kind, int, Hashable]  # A key is a part, and what was looked up in it.
 _NOWHERE: Postings = np.zeros(0, np.uint16), np.zeros(0, np.uint8)
 
 
 class CommonWords:
-    """The postings of common words, since reading them is most of a query's time."""
+    """A cache of common words' postings, since reading them is most of a query's time."""
 
     def __init__(self) -> None:
-        self._kept: dict[_Key, tuple[int, Postings]] = {}  # least recently used first
+        self._kept: dict[_Key, tuple[int, Postings]] = {}  # The least recently used come first.
         self._rows = 0
 
     def take(self, key: _Key, changes: int) -> Postings | None:
-        """None if the part has changed since they were kept."""
+        """Remove and return cached postings, or None if there are none or the part has changed."""
         kept_at, found = self._kept.pop(key, (None, _NOWHERE))
         self._rows -= len(found[0])
         return found if kept_at == changes else None
@@ -42,7 +43,7 @@ class CommonWords:
 
 
 class Lookup:
-    """For one query. It passes over the parts in which the mask shows no body."""
+    """One query's reads of the word tables. It skips parts in which the mask shows no body."""
 
     def __init__(self, db: Connection, mask: Array, common: CommonWords | None = None) -> None:
         self._db, self._common = db, common or CommonWords()
@@ -73,13 +74,13 @@ class Lookup:
         limit: int = -1,
         only: Container[int] | None = None,
     ) -> Array:
-        """The ids that have any of these runs of folded words, perhaps in `only` some parts."""
+        """Return the ids with any of these runs of folded words, in all parts or `only` some."""
         parts = [part for part in self._changes[kind] if only is None or part in only]
         found = _joined(dict(zip(parts, self._matching(kind, parts, runs, limit), strict=True)))
         return found if limit < 0 else found[:limit]
 
     def _read(self, kind: Kind, parts: list[int], term: Term) -> list[Postings]:
-        if term.word in STOP_WORDS:  # too many to count
+        if term.word in STOP_WORDS:  # A stop word occurs too often to count, so it counts once.
             return [*map(_counted, self._matching(kind, parts, [[term.word]], -1))]
         stems = [stem for stem in term.stems if not (term.prefix and stem.startswith(term.prefix))]
         query = "SELECT group_concat(doc) FROM {}_at WHERE "
@@ -107,7 +108,7 @@ class Lookup:
 
 
 def distinct(ids: Array) -> Postings:
-    """Like np.unique with counts, but quick on ids that are already nearly in order."""
+    """Do what np.unique with counts does, but quickly for ids that are nearly in order."""
     if not len(ids):
         return ids, ids
     ids = np.sort(ids, kind="stable")

@@ -14,8 +14,8 @@ TERMS = 32
 ATOMS = 6
 ATOM_WORDS = 24
 SHORTEST_PREFIX = 3
-PART_WEIGHT = 0.5  # of one part of a camelCase name
-FAINT_WEIGHT = 0.2  # of a word in a date, or one character of an unspaced word
+PART_WEIGHT = 0.5  # This weighs one part of a camelCase name.
+FAINT_WEIGHT = 0.2  # This weighs a word in a date, or one character of an unspaced word.
 
 _QUOTED = re.compile(r'"([^"\n]{3,200})"|`([^`\n]{3,200})`')
 _JOINED = re.compile(r"[0-9A-Za-z]+(?:[-_./\\:@]{1,3}[0-9A-Za-z]+)*")
@@ -26,24 +26,24 @@ _CYRILLIC_ENDING = re.compile(
     "(?<=[а-я]{3})(?:[ая]ми|[ое]го|[ое]му|[аеиоыя][вмх]|[аеиоуыьюяі]{1,2})$"
 )
 
-Atom = tuple[str, ...]  # folded words that must come one after another
+Atom = tuple[str, ...]  # An atom is folded words that must come one after another.
 
 
 class Term(Struct, frozen=True):
     word: str
     stems: tuple[str, ...]
     weight: float
-    prefix: str  # whatever starts with this matches too
+    prefix: str  # Any word that starts with this matches too.
 
 
 class Question(Struct, frozen=True):
-    topic: str  # the text without its dates
+    topic: str  # The topic is the text without its dates.
     terms: list[Term]
     atoms: list[Atom]
-    wording: Atom  # every word, in order
+    wording: Atom  # The wording is every word, in order.
     spans: list[tuple[int, int]]
     asks_when: bool
-    literal: bool  # nothing but identifiers, which have no paraphrase
+    literal: bool  # A literal question is nothing but identifiers, which have no paraphrase.
 
 
 def parse(text: str, now: int, *, prefix: bool) -> Question:
@@ -74,7 +74,7 @@ def without(text: str, words: set[str]) -> str:
 
 
 def atoms(text: str) -> list[Atom]:
-    """Identifiers, paths, codes and quoted strings."""
+    """Return the text's identifiers, paths, codes and quoted strings."""
     folded = fold(text)
     found = [joined for joined in _JOINED.findall(folded) if _CODE_LIKE.search(joined)]
     found += [a or b for a, b in _QUOTED.findall(folded)]
@@ -87,7 +87,7 @@ def _words(folded: str) -> list[str]:
 
 
 def terms(text: str, *, prefix: bool = False) -> list[Term]:
-    """The words worth looking for. Stop words count only when there is nothing else."""
+    """Return the words worth looking for. Stop words count only when there is nothing else."""
     folded = fold(text[:CHARACTERS])
     words = _words(folded)
     typing = words[-1].lower() if prefix and words and WORD.match(folded[-1]) else ""
@@ -99,15 +99,12 @@ def terms(text: str, *, prefix: bool = False) -> list[Term]:
         weights.setdefault(character, FAINT_WEIGHT)
     telling = [word for word in weights if word not in STOP_WORDS]
     chosen = telling or list(weights)
-    if len(chosen) > TERMS:  # long words tend to be the rare ones
+    if len(chosen) > TERMS:  # Long words tend to be the rare ones.
         chosen = sorted(chosen, key=lambda word: -len(word.encode()) * weights[word])[:TERMS]
     found: dict[tuple[str, ...], Term] = {}
     for word, stem in zip(chosen, stems(chosen), strict=True):
-        start = (
-            word
-            if word == typing and len(word.encode()) >= SHORTEST_PREFIX
-            else _cyrillic_root(word)
-        )
+        unfinished = word == typing and len(word.encode()) >= SHORTEST_PREFIX
+        start = word if unfinished else _cyrillic_root(word)
         forms = _irregular_stems().get(stem, (stem,))
         if start or forms not in found:
             found[forms] = Term(word, forms, weights[word], start)

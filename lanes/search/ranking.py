@@ -23,15 +23,15 @@ BY_WORDS = 140
 BY_VECTOR = 30
 BY_DATE = 30
 WITH_NEIGHBOURS = 20
-FINALISTS = 25  # only these have their vectors read
+FINALISTS = 25  # Only this many candidates have their vectors read.
 
-ENOUGH_WORDS = 0.45  # the share of a query's words that makes a shard relevant by itself
-ENOUGH_OF_A_NAME = 0.6  # and of an identifier's parts
+ENOUGH_WORDS = 0.45  # A shard with this share of a query's words is relevant by itself.
+ENOUGH_OF_A_NAME = 0.6  # So is a shard with this share of an identifier's parts.
 NONE = np.zeros(0, np.int64)
 
 
 def chance_similarity(documents: int) -> float:
-    """The cosine that the nearest of so many unrelated texts seldom passes."""
+    """Return the cosine that the nearest of so many unrelated texts seldom passes."""
     return 0.22 + 0.055 * min(log10(max(documents, 3)), 4)
 
 
@@ -66,7 +66,7 @@ class Ranking:
         matches, leaders = self._by_words()
         similar = self.probe.nearest(self.mask, query.limit + BY_VECTOR) if self.probe else NONE
         tied = NONE
-        if len(matches) < query.limit:  # a shared identifier never outweighs a match
+        if len(matches) < query.limit:  # A shared identifier never outweighs a match.
             tied = graph.sharing_atoms(view, self.keywords, self.bodies, question, leaders)
         around = self.neighbours.around(view, leaders, 2).values()
         ids = np.concatenate([matches, self._by_date(), view["shard"][similar], tied, *around])
@@ -77,7 +77,7 @@ class Ranking:
         if not len(ids):
             return []
 
-        found = signals.standing(db, view, query, question, ids)
+        found = signals.cheap(db, view, query, question, ids)
         found |= signals.lexical(view, self.keywords, self.neighbours, question, ids)
         found["graph"] = among(ids, tied)
         # The nearest vectors go through however they score so far: they may share no word.
@@ -90,18 +90,18 @@ class Ranking:
         found["vector"] = self._similarity(ids, similar)
 
         related, parts = self._related(ids, found), weighted(found)
-        ordering.hold_back_bystanders(parts)
+        ordering.cap_borrowed_scores(parts)
         ordering.follow_links(ids, parts, related, links)
         ordering.sink_expired(view, ids, parts, query.now)
         return ordering.top(view, ids, parts, related, query.limit)
 
     def _by_words(self) -> tuple[Array, Array]:
-        """The best matches, and those of them whose neighbours are worth a look."""
+        """Return the best matches, and those of them whose neighbours are worth a look."""
         query, keywords = self.query, self.keywords
         ids = np.flatnonzero(keywords.total > 0)
         if len(ids) <= query.limit + WITH_NEIGHBOURS:
             return ids, ids
-        found = signals.standing(self.db, self.view, query, self.question, ids)
+        found = signals.cheap(self.db, self.view, query, self.question, ids)
         found["keyword"] = keywords.total[ids] / keywords.scale
         scores = total(weighted(found))
         places = ordering.shortlist(self.view, ids, scores, query.limit + BY_WORDS, query.now)
@@ -109,7 +109,7 @@ class Ranking:
         return ids, ids[best(scores, query.limit + WITH_NEIGHBOURS)]
 
     def _by_date(self) -> Array:
-        """The fullest shards of the dates named, for questions such as what happened then."""
+        """Return the longest shards of the dates named, for a question about what happened then."""
         view, query = self.view, self.query
         if not self.question.spans:
             return NONE
@@ -121,7 +121,7 @@ class Ranking:
         return ids[ordering.shortlist(view, ids, fullness, query.limit + BY_DATE, query.now)]
 
     def _similarity(self, ids: Array, similar: Array) -> Array:
-        """Each shard's cosine with the query, or that of its amendment if one came nearer."""
+        """Return each shard's cosine with the query, or its amendment's if that is nearer."""
         if not self.probe:
             return np.zeros(len(ids))
         shards = self.view["shard"][similar]
@@ -132,7 +132,7 @@ class Ranking:
         return own
 
     def _related(self, ids: Array, found: Signals) -> Array:
-        """Which candidates are worth showing: none, unless one bears on the query by itself."""
+        """Return a mask of the candidates worth showing: none, unless one is relevant by itself."""
         coverage, cosine = self.keywords.coverage[ids], found["vector"]
         convincing = (found["atom"] > 0) | (found.get("date", np.zeros(len(ids))) == 1)
         if self.question.literal:

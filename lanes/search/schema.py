@@ -14,9 +14,10 @@ from lanes.system.database import Connection
 # Raise it with any change to these tables, to the columns or to the word rules.
 VERSION = 3
 
-TOKENIZER = "porter ascii"  # text is folded first, so whatever lies outside ASCII is part of a word
+# Text is folded before FTS5 sees it, so whatever lies outside ASCII is part of a word.
+TOKENIZER = "porter ascii"
 
-# For `WHERE id IN {LISTED}`, with `listed(values)` as the parameter.
+# Use this as `WHERE id IN {LISTED}`, with `listed(values)` as the parameter.
 LISTED = "(SELECT value FROM json_each(?))"
 
 TABLES = (
@@ -48,7 +49,7 @@ def listed(values: Sequence[object]) -> str:
 
 
 def select(db: Connection, columns: str, source: str, *parameters: object) -> list[Any]:
-    """The rows of `SELECT columns FROM source`, each as a list."""
+    """Return the rows of `SELECT columns FROM source`, each as a list."""
     query = f"SELECT json_group_array(json_array({columns})) FROM {source}"
     rows: list[Any] = json.decode(db.execute(query, parameters).fetchone()[0])
     return rows

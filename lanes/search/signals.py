@@ -26,18 +26,18 @@ WEIGHTS = {
     "neighbours": 0.4,
     "reply": 0.12,
     "thread": 0.22,
-    "graph": 0.01,  # it brings shards in, but more weight helped on no data
+    "graph": 0.01,  # This signal brings shards in, but giving it more weight helped on no data set.
     "date": 0.58,
     "when": 0.2,
     "form": 0.32,
     "domain": 0.15,
     "utility": 0.3,
 }
-# How much of a term's score reaches a shard from the one at each distance; negative is earlier.
+# This share of a term's score reaches a shard from each distance. Negative is earlier.
 REACH = {-1: 0.8, -2: 0.7, -3: 0.4, -4: 0.3, 1: 0.6, 2: 0.5, 3: 0.3}
-FULL_PHRASE = 6  # words that seldom come in the same order by chance
-HALF_LENGTH = 120  # characters
-NOTE_FORM = 0.85  # a shard outside any thread was written to be found, however short
+FULL_PHRASE = 6  # This many words seldom come in the same order by chance.
+HALF_LENGTH = 120  # A body of this many characters has a fullness of one half.
+NOTE_FORM = 0.85  # A shard outside any thread was written to be found, however short it is.
 DAY = 86_400_000_000
 # People tell of an event for some days after it, and seldom before.
 HALF_LIFE_AFTER, HALF_LIFE_BEFORE = 7 * DAY, DAY
@@ -52,8 +52,8 @@ def total(parts: Signals) -> Array:
     return scores
 
 
-def standing(db: Connection, view: View, query: Query, question: Question, ids: Array) -> Signals:
-    """What can be said of a shard without its words. Cheap enough for every match."""
+def cheap(db: Connection, view: View, query: Query, question: Question, ids: Array) -> Signals:
+    """Return the signals that need no postings. They are cheap enough for every match."""
     label, named = view["label"][ids], np.zeros(len(ids), bool)
     for term in question.terms:
         named |= label == crc32(term.word.encode())
@@ -66,7 +66,7 @@ def standing(db: Connection, view: View, query: Query, question: Question, ids: 
 
 
 def nearness(times: Array, spans: list[tuple[int, int]]) -> Array:
-    """1 inside a span, and less the further outside."""
+    """Return 1 for a time inside a span, and less the further outside it is."""
     halvings = np.full(len(times), 40.0)
     for start, end in spans:
         away = np.maximum((start - times) / HALF_LIFE_BEFORE, (times - end) / HALF_LIFE_AFTER)
@@ -78,7 +78,7 @@ def nearness(times: Array, spans: list[tuple[int, int]]) -> Array:
 def lexical(
     view: View, keywords: Keywords, neighbours: Neighbours, question: Question, ids: Array
 ) -> Signals:
-    """The question's words in each shard, and in the conversation around it."""
+    """Return the signals for the question's words in each shard and the conversation around it."""
     around = neighbours.around(view, ids, max(map(abs, REACH)))
     window = np.stack([ids, *(around[step] for step in REACH)])
     reach = np.array([1, *REACH.values()])[:, None]
@@ -101,9 +101,8 @@ def lexical(
     complete = ids[keywords.coverage[ids] > 0.999]
     if question.wording[1:] and not question.literal and len(complete):
         certainty = min(len(question.wording) / FULL_PHRASE, 1)
-        signals["phrase"] = certainty * among(
-            ids, keywords.with_phrase(question.wording, near=complete)
-        )
+        verbatim = keywords.with_phrase(question.wording, near=complete)
+        signals["phrase"] = certainty * among(ids, verbatim)
     if question.asks_when:
         signals["when"] = keywords.has_any(TIME_WORDS, ids)
     return signals
@@ -125,7 +124,7 @@ def _sum(found: list[Hits], ids: Array) -> Array:
 
 
 def _best_in_thread(threads: Array, scores: Array) -> Array:
-    """A shard outside any thread is a thread of its own."""
+    """Return the best score in each shard's thread. A shard with no thread keeps its own."""
     _, group = np.unique(threads, return_inverse=True)
     top = np.zeros(len(threads))
     np.maximum.at(top, group, scores)

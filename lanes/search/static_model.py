@@ -21,10 +21,10 @@ from lanes.search.english import STOP_WORDS
 from lanes.search.words import fold, parts
 
 DIMENSIONS = 256
-CHARACTERS = 1000  # of each text; an average over more says little
+CHARACTERS = 1000  # Only this much of a text is embedded, since an average over more says little.
 WORD_CHARACTERS = 24
 TELLING_LENGTH = 20
-SHORTEST_PIECES = 2.1  # letters, on average
+SHORTEST_PIECES = 2.1  # A real word's pieces have at least this many letters on average.
 WORD_START = "▁"
 _PUNCTUATION_TO_SPACE = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
 
@@ -64,7 +64,7 @@ class StaticModel:
         return tuple(token for word in words for token in self._merge(word[:WORD_CHARACTERS]))
 
     def _merge(self, word: str) -> list[int]:
-        """Byte-pair encoding. This vocabulary lists its pieces in the order they merge."""
+        """Split a word by byte-pair encoding. The vocabulary lists pieces in merging order."""
         ids, never = self._ids, len(self._ids)
         if whole := ids.get(WORD_START + word):
             return [whole]
@@ -77,7 +77,7 @@ class StaticModel:
                 break
             pieces[at : at + 2] = [pieces[at] + pieces[at + 1]]
         if len(pieces) > 2 and len(word) < SHORTEST_PIECES * len(pieces):
-            return []  # not a word: its scraps would resemble those of any other jumble
+            return []  # This is no word, and its pieces would resemble those of any other jumble.
         return [ids[piece] for piece in pieces if piece in ids and piece != WORD_START]
 
     def embed(self, texts: Sequence[str]) -> Array:
@@ -90,7 +90,7 @@ class StaticModel:
         return sums
 
     def salience(self, words: Sequence[str]) -> Array:
-        """How much each word says, from 0 to 1. The model gave vague words short vectors."""
+        """Return how much each word says, from 0 to 1. Vague words have short vectors."""
         lengths = np.linalg.norm(self.embed(words), axis=1)
         return np.where(lengths > 0, np.minimum(lengths / TELLING_LENGTH, 1) ** 0.7, 1.0)
 

@@ -28,14 +28,15 @@ def containing(
     suspects = np.flatnonzero(mask & ~found & _may_contain(Lookup(db, mask), view, text))
     for start in range(0, len(suspects), BODIES_AT_ONCE):
         ids = suspects[start : start + BODIES_AT_ONCE]
-        rows = view["body_row"][ids].tolist()
-        opened = bodies(rows)
-        found[ids] = [phrase in opened.get(row, "").casefold() for row in rows]
+        found[ids] = [phrase in body.casefold() for body in view.texts(bodies, ids)]
     return sorted(set(view["shard"][found].tolist()) - {0})
 
 
 def _may_contain(lookup: Lookup, view: View, text: str) -> Array:
-    """Narrow by the words that are sure to be whole: the first and last may be cut short."""
+    """Return a mask of the documents that could contain the text.
+
+    It uses only the text's inner words, because the first and last may be parts of longer ones.
+    """
     folded = fold(text)
     whole = [pair for run in UNSPACED.findall(folded[1:-1]) for pair in pairs(run)]
     spaced = UNSPACED.sub(" ", folded)

@@ -6,7 +6,7 @@ from lanes.search.columns import Array, Columns, View, among
 
 
 def in_thread_order(view: View, shards: Array) -> Array:
-    """Ascending ids, sorted by thread, event time and position."""
+    """Sort shards by thread, event time and position. They must be given by ascending id."""
     shards = shards[np.argsort(view["thread"][shards], kind="stable")]
     thread, time, position = (view[name][shards] for name in ("thread", "event_time", "position"))
     early = (time[1:] < time[:-1]) | ((time[1:] == time[:-1]) & (position[1:] < position[:-1]))
@@ -49,7 +49,7 @@ class Neighbours:
         self.after[ids[:-1]] = ids[1:] * adjacent
 
     def around(self, view: View, shards: Array, reach: int) -> dict[int, Array]:
-        """The shards at each distance from these; negative distances are earlier."""
+        """Return the shards at each distance from these. Negative distances are earlier."""
         found = {0: shards * (view["thread"][shards] != 0)}
         for step in range(1, reach + 1):
             found[-step] = self.before[found[1 - step]]

@@ -5,13 +5,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-# The bodies of these log rows, opened. A row that is erased or will not open is left out.
+# A reader returns the decrypted bodies of log rows. It leaves out those erased or unreadable.
 BodyReader = Callable[[Sequence[int]], dict[int, str]]
 
 
 class Link(Struct, array_like=True, frozen=True, gc=False):
-    relation: str  # duplicates, supersedes, superseded_by or conflicts
-    target: int  # a document id
+    relation: str  # This is duplicates, supersedes, superseded_by or conflicts.
+    target: int  # This is a document's id.
     learned_time: int
 
 
@@ -21,9 +21,9 @@ class Document(Struct, gc=False):
     An amendment has its own id, body and learned time, no title, and its shard's other fields.
     """
 
-    id: int  # a log row: positive, nearly dense and never reused
-    shard: int  # the id of the shard's own document
-    body_row: int  # the log row that holds `body`; 0 for a secret, whose body is ""
+    id: int  # An id is a row of the log, so ids are positive, nearly dense and never reused.
+    shard: int  # This is the id of the shard's own document.
+    body_row: int  # This log row has `body`. For a secret the row is 0, and the body is empty.
     lane: int
     title: str
     tags: Sequence[str]
@@ -40,26 +40,27 @@ class Document(Struct, gc=False):
     role: str
     event_time: int
     learned_time: int
-    retracted_time: int | None = None  # when this node learned of the retraction
+    retracted_time: int | None = None  # This is when this node learned of the retraction.
     valid_until: int | None = None
     verified_time: int | None = None
     prior: float | None = None
     useful: int = 0
     wrong: int = 0
     links: Sequence[Link] = ()
-    recaptured: bool = False  # so its event time may have been later than it is now
+    # A shard that was captured again may once have had a later event time.
+    recaptured: bool = False
 
 
 class Filters(Struct, kw_only=True):
-    """Each one narrows, before any cut. None and empty mean no restriction."""
+    """Every filter applies before results are cut to a limit. None or empty restricts nothing."""
 
-    as_of: int | None = None  # learned at or before
-    after: int | None = None  # happened at or after
-    before: int | None = None  # happened before
-    lanes: Sequence[int] | None = None  # an empty list matches nothing
-    tags: Sequence[str] = ()  # all of them
+    as_of: int | None = None  # The shard was learned at or before this time.
+    after: int | None = None  # The shard's event happened at or after this time.
+    before: int | None = None  # The shard's event happened before this time.
+    lanes: Sequence[int] | None = None  # Here alone, an empty list matches nothing.
+    tags: Sequence[str] = ()  # A shard must have all of these.
     domain: str | None = None
-    project: str | None = None  # a project's short name or its domain
+    project: str | None = None  # This is a project's short name or its domain.
     kind: str | None = None
     agent: str | None = None
     user: str | None = None
@@ -67,7 +68,7 @@ class Filters(Struct, kw_only=True):
     thread: str | None = None
     role: str | None = None
     max_sensitivity: int = 2
-    retracted: bool = False  # include retracted shards
+    retracted: bool = False  # If true, retracted shards pass too.
 
 
 class Query(Struct, kw_only=True):
@@ -75,14 +76,15 @@ class Query(Struct, kw_only=True):
     filters: Filters
     limit: int
     now: int
-    near_domain: str = ""  # the working directory's: it boosts and never excludes
-    prefix: bool = False  # the last word is still being typed
+    # Shards of this domain, the working directory's, rank higher. No others are excluded.
+    near_domain: str = ""
+    prefix: bool = False  # If true, the last word is still being typed.
 
 
 class Ranked(Struct):
     shard: int
     score: float
-    signals: dict[str, float]  # each signal's part of the score
+    signals: dict[str, float]  # This has each signal's part of the score.
 
 
 Clock = Literal["event", "learned"]

@@ -12,18 +12,18 @@ FRESHNESS = 0.1
 
 
 def merit(prior: float | None, useful: int, wrong: int) -> float:
-    """Zero for a shard that nobody has judged. Each further mark counts for less."""
+    """Return zero for a shard that nobody has judged. Each further mark counts for less."""
     stated = 0.0 if prior is None else prior - NEUTRAL_PRIOR
     return stated + (useful - 2 * wrong) / (useful + 2 * wrong + 2)
 
 
 def freshness(age: Any) -> Any:
-    """For an age or an array of them. It is half as much after a year."""
+    """Return the bonus for an age, or an array of ages. It is half as much after a year."""
     return FRESHNESS * YEAR / (age + YEAR)
 
 
 def utility(view: View, shards: Array, now: int) -> Array:
-    """Merit, and a little for being recent or recently verified."""
+    """Return each shard's merit, plus a little for being recent or recently verified."""
     fresh = np.maximum(view["verified_time"][shards], view["event_time"][shards])
     age = np.maximum(now - fresh, 0).astype(np.float32)
     total: Array = view["merit"][shards] + freshness(age)

@@ -1,4 +1,8 @@
-"""Vectors: a bit for each dimension in memory to find candidates, int8 in SQLite to score them."""
+"""Documents' vectors, each kept in two forms.
+
+One bit for each dimension stays in memory, and finds candidates. One byte for each dimension is in
+SQLite, and scores them.
+"""
 
 import time
 from collections.abc import Sequence
@@ -12,14 +16,16 @@ from lanes.search.types import BodyReader
 from lanes.system.database import Connection, insert_rows
 
 BITS = 64 * len(BIT_COLUMNS)
-FURTHEST = 118  # bits that differ; unrelated vectors differ in 128, give or take 8
+# A candidate may differ in this many bits. Unrelated vectors differ in 128, give or take 8.
+FURTHEST = 118
 STEP_SECONDS = 0.01
 EMBEDDED_WHILE_RANKING = 64
-BLOCK = 32_768  # documents compared at a time, so that the arrays stay in the processor's cache
+# This many documents are compared at a time, so that the arrays stay in the processor's cache.
+BLOCK = 32_768
 
 
 def missing(view: View, model: Model | None) -> Array:
-    """Which documents lack a vector. Another model's counts as none, and is replaced."""
+    """Return a mask of the documents that lack a vector from this model."""
     mask: Array = view["length"] > 0
     return mask & (view["model"] != model.tag) if model else mask
 
@@ -35,7 +41,7 @@ def embed_some(
     deadline = time.monotonic() + STEP_SECONDS
     done = []
     for start in range(0, len(waiting), step):
-        done.append(_encode(model, _texts(columns.view, bodies, waiting[start : start + step])))
+        done.append(_encode(model, columns.view.texts(bodies, waiting[start : start + step])))
         if time.monotonic() > deadline:
             break
     vectors = np.concatenate(done)
@@ -58,9 +64,10 @@ class Probe:
         self.vector = _encode(model, [text])[0]
 
     def nearest(self, mask: Array, count: int) -> Array:
-        """The documents whose bits are most like the query's, nearest first."""
+        """Return the documents whose bits are most like the query's, nearest first."""
         view, wanted = self._view, _bits(self.vector[None])[0]
-        distance = np.zeros(view.size, np.uint8)  # only an exact opposite would overflow
+        # One byte is enough, since only an exact opposite would overflow it.
+        distance = np.zeros(view.size, np.uint8)
         for name, bits in zip(BIT_COLUMNS, wanted, strict=True):
             column = view[name]
             for start in range(0, view.size, BLOCK):
@@ -76,7 +83,7 @@ class Probe:
         return ids[np.argsort(distance[ids], kind="stable")]
 
     def cosines(self, db: Connection, bodies: BodyReader, ids: Array) -> Array:
-        """Each document's similarity. One still waiting for its vector is embedded on the spot."""
+        """Return each document's similarity. One that has no vector yet is embedded on the spot."""
         columns = "id, vec_distance_cosine(vec_int8(embedding), vec_int8(?))"
         source = f"vector WHERE id IN {LISTED} AND model = ?"
         parameters = (self.vector.tobytes(), listed(ids.tolist()), self._model.tag)
@@ -86,16 +93,10 @@ class Probe:
         cosines = np.array([known.get(id_, 0.0) for id_ in ids.tolist()])
         late = np.flatnonzero(self._view["model"][ids] != self._model.tag)[:EMBEDDED_WHILE_RANKING]
         if len(late) and self._model.fast:
-            vectors = _encode(self._model, _texts(self._view, bodies, ids[late])).astype(np.float32)
+            vectors = _encode(self._model, self._view.texts(bodies, ids[late])).astype(np.float32)
             lengths = np.linalg.norm(vectors, axis=1) * np.linalg.norm(self.vector)
             cosines[late] = (vectors * self.vector).sum(axis=1) / np.maximum(lengths, 1)
         return cosines
-
-
-def _texts(view: View, bodies: BodyReader, ids: Array) -> list[str]:
-    rows = view["body_row"][ids].tolist()
-    opened = bodies([row for row in rows if row])
-    return [opened.get(row, "") for row in rows]
 
 
 def _encode(model: Model, texts: Sequence[str]) -> Array:

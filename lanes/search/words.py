@@ -17,7 +17,8 @@ from lanes.system.database import connect
 LONGEST_NAME = 96
 KNOWN_STEMS = 4096
 
-# Thai and Lao, Myanmar, Khmer, kana, Han and Hangul, whose particles join the word before them.
+# These scripts are indexed by pairs of characters: Thai, Lao, Myanmar, Khmer, kana and Han, which
+# have no spaces, and Hangul, whose particles join the word before them.
 UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
     "\U00020000-\U000323af]+"
@@ -25,7 +26,7 @@ UNSPACED = re.compile(
 # In folded text, whatever lies outside ASCII is part of a word.
 WORD = re.compile("[0-9A-Za-z\x80-\U0010ffff]+")
 _HUMP = re.compile("(?<=[a-z0-9])(?=[A-Z][A-Za-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-# In short runs, because normalising a run of combining marks takes quadratic time.
+# This matches short runs, because normalising a run of combining marks takes quadratic time.
 _NON_ASCII = re.compile("[\x80-\U0010ffff]{1,256}")
 _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe00-\ufe0f\u00ad]")
 _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
@@ -44,7 +45,10 @@ _FROM_HUMP = re.compile(rb"A(?:(?<=aA)|(?<=AA)(?=aa))[aA]*")
 
 @lru_cache(maxsize=8192)
 def fold_character(character: str) -> str:
-    """Without accent or width; a space if it is no part of a word. ASCII letters keep case."""
+    """Return the character without accent or width, or a space if it is no part of a word.
+
+    ASCII letters keep their case.
+    """
     plain = unicodedata.normalize("NFKD", character)
     if unicodedata.category(character)[0] == "S":
         return " "
@@ -76,7 +80,7 @@ def pairs(run: str) -> list[str]:
 
 
 def paired(folded: str) -> str:
-    """With each unspaced run as its overlapping pairs of characters."""
+    """Replace each run of an unspaced script with its overlapping pairs of characters."""
     return UNSPACED.sub(lambda run: f" {' '.join(pairs(run[0]))} ", folded)
 
 
@@ -90,7 +94,7 @@ def _humped_words(text: str) -> list[str]:
 
 
 def searchable(text: str) -> str:
-    """The text to give FTS5."""
+    """Return the text to give FTS5."""
     text = fold(text)
     extra = [part for split in map(parts, _humped_words(text)) if split[1:] for part in split]
     if not text.isascii():
@@ -100,7 +104,7 @@ def searchable(text: str) -> str:
 
 
 def opening_label(body: str) -> str:
-    """The word that a body is filed under, as in `Decision: ...`, `KeyError: ...` or `Ana: ...`."""
+    """Return the word that opens a body as a label, as in `Decision: ...` or `KeyError: ...`."""
     label = _LABEL.match(body)
     return fold(label[1]).lower() if label else ""
 
@@ -117,7 +121,7 @@ class _Stemmer(threading.local):
         self.known: dict[str, str] = {}
 
     def __call__(self, words: Sequence[str]) -> list[str]:
-        """The index's term for each folded word."""
+        """Return the index's term for each folded word."""
         if len(self.known) > KNOWN_STEMS:
             self.known = {}
         if new := [word for word in words if word.isascii() and word not in self.known]:

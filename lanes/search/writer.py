@@ -16,7 +16,8 @@ from lanes.system.database import Connection, insert_rows
 
 BODIES_AT_ONCE = 1024
 REMOVED_AT_ONCE, WORDLESS_AT_ONCE = 500, 4096
-ENDING = 80  # characters at the end of a body, where a question expects an answer
+# A question mark within this many characters of a body's end means that it expects an answer.
+ENDING = 80
 NO_VECTOR = (0, 0, 0, 0, 0)
 
 
@@ -65,7 +66,7 @@ def remove(db: Connection, columns: Columns, bodies: BodyReader, shards: Sequenc
 
 
 def remove_some_of(db: Connection, columns: Columns, bodies: BodyReader, lane: int) -> bool:
-    """One short step of removing a whole lane. False when nothing of it was left."""
+    """Take one short step of removing a lane. Return False if nothing of it was left."""
     view = columns.view
     in_lane = view["lane"] == lane
     if not in_lane.any():
@@ -75,7 +76,8 @@ def remove_some_of(db: Connection, columns: Columns, bodies: BodyReader, lane: i
     start, end = part * PART_IDS, (part + 1) * PART_IDS
     ids = start + np.flatnonzero(in_lane[start:end])
     indexed = start + np.flatnonzero(view["length"][start:end])
-    if len(indexed) and in_lane[indexed].all():  # then no body need be read again
+    # If the lane fills this part, the part is emptied without reading any body again.
+    if len(indexed) and in_lane[indexed].all():
         fulltext.clear(db, "body", part)
         records = columns.read(indexed)
         records["length"] = 0
@@ -96,14 +98,14 @@ def note_access(db: Connection, columns: Columns, shards: Sequence[int]) -> None
 
 
 def _family(view: View, shards: Array) -> Array:
-    """These shards and their amendments."""
+    """Return these shards and their amendments."""
     if not view["amended"][shards].any():
         return shards
     return np.flatnonzero(among(view["shard"], shards))
 
 
 def _facts(db: Connection, documents: Sequence[Document]) -> list[tuple[object, ...]]:
-    """The part of each record that does not follow from the body."""
+    """Return the part of each record that does not follow from the body."""
     origins = labels.intern(db, "origin", [labels.origin_of(d) for d in documents])
     headings = labels.intern(
         db, "heading", [(d.title, *d.tags) if d.title or d.tags else () for d in documents]

@@ -77,6 +77,6 @@ def confirm(question: str) -> None:
 
 
 def working_directory() -> str | None:
-    with suppress(OSError):  # it may have been deleted
+    with suppress(OSError):  # The folder may have been deleted.
         return os.getcwd()
     return None

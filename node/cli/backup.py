@@ -1,4 +1,4 @@
-"""backup and restore."""
+"""The `backup` and `restore` commands."""
 
 import os
 import sys
@@ -53,7 +53,7 @@ def restore(file: str, tenant: str | None) -> None:
         rows = [[safe(lane["name"]), f"{lane['added']:,}"] for lane in answer["lanes"]]
         table([["lane", "entries added"], *rows])
 
-    if not os.path.exists(file):  # said before the passphrase is asked for
+    if not os.path.exists(file):  # This is checked before the user has to type a passphrase.
         raise InvalidInput(f"there is no file {os.path.abspath(file)}: check the path")
     options = {"path": os.path.abspath(file), "passphrase": _passphrase(twice=False)}
     report(call_with_progress("restore", tenant=tenant, **options), render)

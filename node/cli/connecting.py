@@ -1,4 +1,4 @@
-"""connect and disconnect."""
+"""The `connect` and `disconnect` commands."""
 
 import json
 
@@ -58,7 +58,7 @@ def disconnect(agents: list[str], dry_run: bool) -> None:
 
 
 def _change(agents: list[str], connecting: bool, dry_run: bool) -> None:
-    """One agent's broken file does not hold up the others."""
+    """Connect or disconnect each agent. One agent's broken file does not stop the others."""
     from node.client.connect.connecting import apply, plan
 
     def say(line: str) -> None:

@@ -1,4 +1,4 @@
-"""invite, join, sync and peer."""
+"""The `invite`, `join`, `sync` and `peer` commands."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""doctor."""
+"""The `doctor` command."""
 
 import click
 
@@ -36,10 +36,8 @@ def doctor(rebuild_index: bool, redact: bool, yes: bool) -> None:
     replaced = call_with_progress("redact", yes=True) if redact else {}
     answer = call_with_progress("doctor", rebuild_index=rebuild_index)
     if redact:
-        answer |= {
-            "redacted": replaced["replaced"],
-            "warnings": replaced["warnings"] if yes else [],
-        }
+        answer["redacted"] = replaced["replaced"]
+        answer["warnings"] = replaced["warnings"] if yes else []
     report(answer, _print_findings)
     faults = [finding for finding in answer["findings"] if finding["level"] == "fault"]
     if faults:

@@ -1,4 +1,4 @@
-"""exec."""
+"""The `exec` command."""
 
 import shlex
 from typing import Any

@@ -1,4 +1,4 @@
-"""recall, show, history and timeline."""
+"""The `recall`, `show`, `history` and `timeline` commands."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ def _print_found(answer: Json, options: Json, clock: str = "event_time") -> None
 
 
 def _warn_if_unknown(name: str, given: str | tuple[str, ...]) -> None:
-    """A misspelt filter looks just like a memory that has nothing to say."""
+    """Warn of a filter that no shard passes, since a misspelt one looks like an empty memory."""
     if call("timeline", limit=1, cwd=working_directory(), retracted=True, **{name: given})["hits"]:
         return
     if name == "lane":

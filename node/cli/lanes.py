@@ -1,4 +1,4 @@
-"""lane and share."""
+"""The `lane` and `share` commands."""
 
 import shlex
 from typing import Any
@@ -15,14 +15,10 @@ _lane = click.argument("lane")
 
 
 def _print_members(answer: Json) -> None:
-    rows = [["member", "key", "role", ""]]
-    for member in answer["members"]:
-        note = "this device" if member["this_device"] else ""
-        rows.append([safe(member["name"]), member["key"][:12], member["role"], note])
-    rows += [
-        [safe(out["name"]), out["key"][:12], out["role"], "removed"] for out in answer["removed"]
-    ]
-    table(rows)
+    noted = [(m, "this device" if m["this_device"] else "") for m in answer["members"]]
+    noted += [(member, "removed") for member in answer["removed"]]
+    rows = [[safe(m["name"]), m["key"][:12], m["role"], note] for m, note in noted]
+    table([["member", "key", "role", ""], *rows])
 
 
 def _change(operation: str, yes: bool, **options: Any) -> None:

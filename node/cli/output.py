@@ -10,7 +10,7 @@ from node.common.text import safe_lines
 
 
 def safe(text: str) -> str:
-    """On one line."""
+    """Return the text on one line, with nothing in it that a terminal would obey."""
     return re.sub(r"\s*\n\s*|\t", " ", safe_lines(text))
 
 
@@ -32,7 +32,7 @@ def local_time(iso: str) -> str:
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
-    """The first row is the heading. Cells must be safe already."""
+    """Print rows, of which the first is the heading. Cells must have passed through `safe`."""
     widths = [max(len(click.unstyle(cell)) for cell in cells) for cells in zip(*rows, strict=True)]
     for number, row in enumerate(rows):
         padded = (c + " " * (w - len(click.unstyle(c))) for c, w in zip(row, widths, strict=True))

@@ -8,7 +8,7 @@ from node.cli.output import safe
 from node.client.connection import Client
 from protocol.errors import MemlaneError
 
-DELAY = 0.3  # quick work shows no bar, and does not pay for importing one
+DELAY = 0.3  # Work that is quicker than this shows no bar, and does not pay for importing one.
 INTERVAL = 0.15
 _WAITING = "{desc} {elapsed}"
 _MEASURED = "{desc} {bar:32} {percentage:3.0f}% {elapsed}"

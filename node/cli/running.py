@@ -1,4 +1,4 @@
-"""up, down and serve."""
+"""The `up`, `down` and `serve` commands."""
 
 import gc
 

@@ -1,4 +1,4 @@
-"""service."""
+"""The `service` commands."""
 
 import os
 from collections.abc import Callable
@@ -79,11 +79,9 @@ def remove(dry_run: bool, **options: Any) -> None:
     """
     from node.client.service import manager
 
-    def render(answer: Json) -> None:
-        click.echo(f"Removed {safe(answer['file'])}." if answer["done"] else "None is installed.")
-
     answer = manager.remove(_service(**options), dry_run)
-    report(answer, _print_plan if dry_run else render)
+    said = f"Removed {safe(answer['file'])}." if answer["done"] else "None is installed."
+    report(answer, _print_plan if dry_run else said)
 
 
 @service.command()

@@ -11,7 +11,8 @@ from node.cli.output import bold, dim, local_time, safe
 from node.common.text import safe_lines
 
 SHORT_ID = 8
-_OPEN, _CLOSE = "\x01", "\x02"  # `safe` lets neither through, so they can stand for the marks
+# `safe` removes both characters from text, so they can mark where a match starts and ends.
+_OPEN, _CLOSE = "\x01", "\x02"
 
 
 def heading(shard: Json, clock: str = "event_time") -> str:

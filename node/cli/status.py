@@ -77,7 +77,8 @@ def print_attention(answer: Json) -> None:
 
 
 def _advice(lane: Json) -> Iterator[str]:
-    name = shlex.quote(lane["name"])  # the inviter chose it, and the commands get pasted
+    # The name is quoted because the inviter chose it, and users paste these commands.
+    name = shlex.quote(lane["name"])
     is_admin = lane["role"] == "admin"
     if lane["contested"]:
         yield (

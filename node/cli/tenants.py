@@ -1,4 +1,4 @@
-"""tenant."""
+"""The `tenant` commands."""
 
 import click
 
@@ -72,11 +72,8 @@ def remove(name: str, erase: bool, yes: bool) -> None:
     Example:
       memlane tenant remove research
     """
-
-    def render(answer: Json) -> None:
-        fate = "is deleted" if answer["erased"] else f"is kept in {safe(answer['folder'])}"
-        click.echo(f"The token of {answer['name']} is revoked. Its memory {fate}.")
-
     if erase and not yes:
         confirm(f"Delete all that {safe(name)} has stored, for good?")
-    report(call("tenant/remove", name=name, erase=erase), render)
+    answer = call("tenant/remove", name=name, erase=erase)
+    fate = "is deleted" if answer["erased"] else f"is kept in {safe(answer['folder'])}"
+    report(answer, f"The token of {answer['name']} is revoked. Its memory {fate}.")

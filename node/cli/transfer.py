@@ -1,4 +1,4 @@
-"""scan, import and export."""
+"""The `scan`, `import` and `export` commands."""
 
 import os
 import sys
@@ -94,7 +94,7 @@ def import_(source: str, lane: str | None) -> None:
     if source == "-":
         answer = _import_stream(sys.stdin.buffer, lane)
     elif os.path.exists(source) and not os.path.isfile(source) and not os.path.isdir(source):
-        with open(source, "rb") as pipe:  # the node cannot open this process's pipes
+        with open(source, "rb") as pipe:  # The node cannot open this process's pipes.
             answer = _import_stream(pipe, lane)
     else:
         path = source if "://" in source else os.path.realpath(source)

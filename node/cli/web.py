@@ -1,4 +1,4 @@
-"""ui."""
+"""The `ui` command."""
 
 import os
 import sys

@@ -21,7 +21,10 @@ class NodeUnavailable(MemlaneError):
 
 
 def token_proof(token: str, nonce: str, port: int) -> str:
-    """The port is included so that a squatter on an old port cannot relay the question."""
+    """Return the node's answer to a client's challenge.
+
+    It covers the port, so that a program on an old port cannot pass the challenge on to the node.
+    """
     return hmac.new(token.encode(), f"ml1 api {port} {nonce}".encode(), "sha256").hexdigest()
 
 
@@ -65,7 +68,7 @@ class Client:
             return self._connection.getresponse()
 
     def open(self, operation: str, /, **options: Any) -> HTTPResponse:
-        """Options that are None are left out."""
+        """Call an operation, and return its unread response. Options that are None are left out."""
         given = {name: value for name, value in options.items() if value is not None}
         # Bytes that were not UTF-8 do no harm in a query, and must not be stored as a guess.
         for name in {"query", "cwd"} & given.keys():

@@ -11,13 +11,13 @@ from typing import Any, NoReturn
 from node.client.launcher import connect
 from node.common.home import memlane_home
 
-PATIENCE = 2.0  # seconds in all, which is enough to start the node
-_INPUT_SECONDS = 0.2  # an agent writes its event before Python has started
+PATIENCE = 2.0  # The hook takes at most this many seconds, which is enough to start the node.
+_INPUT_SECONDS = 0.2  # An agent has written its event before Python has started.
 _INPUT_BYTES = 1 << 20
 
 
 def run_and_exit(arguments: Sequence[str]) -> NoReturn:
-    """Exits at once, since a thread may still be waiting on stdin or on the node.
+    """Print the briefing, and exit without waiting for threads that are stuck on stdin or the node.
 
     Unknown arguments are ignored: some agents take a usage error's exit code as an order to stop.
     """
@@ -45,7 +45,7 @@ def _output(agent: str) -> dict[str, Any] | None:
 
 
 def _read_event() -> dict[str, Any] | None:
-    """Returns as soon as the JSON is whole, since stdin may be left open."""
+    """Return the event as soon as its JSON is whole, since stdin may be left open."""
     data = b""
     while len(data) < _INPUT_BYTES and not os.isatty(0) and (chunk := os.read(0, _INPUT_BYTES)):
         data += chunk

@@ -40,14 +40,14 @@ def connect(home: Path) -> Client:
 
 
 def stop_node(home: Path) -> bool:
-    """False if none was running."""
+    """Stop the node and wait until it has gone. Return False if none was running."""
     was_running, told = False, False
     deadline = time.monotonic() + STOP_SECONDS
     while home.is_dir() and _is_locked(home):
         was_running = True
         if time.monotonic() > deadline:
             raise MemlaneError(f"the node has not stopped: its process id is in {home}/node.json")
-        with suppress(NodeUnavailable):  # it may still be starting
+        with suppress(NodeUnavailable):  # The node may still be starting.
             told = told or Client(home).call("down") is not None
         time.sleep(_POLL)
     return was_running
@@ -61,7 +61,8 @@ def _start(home: Path) -> Client:
     while time.monotonic() < deadline:
         with suppress(NodeUnavailable):
             return Client(home)
-        if process is None and not _is_locked(home):  # else one is starting, or stopping
+        # If the lock is taken, another node is starting or stopping.
+        if process is None and not _is_locked(home):
             if log.exists() and log.stat().st_size > LOG_BYTES:
                 log.replace(home / "node.log.1")
             log.touch(0o600)

@@ -1,6 +1,6 @@
 """Names that the shim and the node share. The shim imports this, so it stays light."""
 
-FOLDER = "Memlane-Folder"  # the agent's project folder, percent-encoded
+FOLDER = "Memlane-Folder"  # This header has the agent's project folder, percent-encoded.
 SESSION = "Mcp-Session-Id"
 VERSION = "MCP-Protocol-Version"
 METHOD = "Mcp-Method"

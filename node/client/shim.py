@@ -1,6 +1,18 @@
 """`memlane mcp`: each line of stdin becomes a POST to the node's /mcp, and its answer a line.
 
-The node keeps no session, so the shim carries on with whichever node is running.
+The node keeps no session, so the shim carries on with whichever node is running, and starts one if
+there is none. Its only state is its idle connections and the headers that `initialize` agreed.
+
+- `initialize` is answered before the next line is read. Its version and session id then go with
+  every later request.
+- Other requests run side by side, up to AT_ONCE, and may be answered in any order.
+- A notification is dropped. A line over LINE_BYTES is refused with an error. Any other malformed
+  line goes to the node, which reports the error.
+- If the node is lost during a request that is safe to repeat, the request is sent again, up to
+  three times in all. Any other request is sent once, on a new connection, and its error says
+  that it may have taken effect.
+- When stdin closes, the shim waits up to LAST_ANSWERS_SECONDS for open requests, and exits. It
+  exits without waiting if stdout closes or its parent dies.
 """
 
 import json
@@ -25,7 +37,8 @@ LINE_BYTES = 8 << 20
 AT_ONCE = 32
 LAST_ANSWERS_SECONDS = 15
 _TRIES = 3
-_REPEATABLE_TOOLS = ("recall", "read", "timeline", "capture")  # a second capture is a duplicate
+# These tools are safe to repeat. A second capture is only a duplicate.
+_REPEATABLE_TOOLS = ("recall", "read", "timeline", "capture")
 
 Message = dict[str, Any]
 
@@ -40,7 +53,7 @@ class _Shim:
     def __init__(self, home: Path) -> None:
         self._home = home
         self._headers = {"Accept": "application/json, text/event-stream"}
-        with suppress(OSError):  # the folder may have been deleted
+        with suppress(OSError):  # The folder may have been deleted.
             folder = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
             self._headers[wire.FOLDER] = quote(os.fsencode(folder))
         self._idle: list[Client] = []
@@ -51,9 +64,10 @@ class _Shim:
         for line in self._lines():
             message = _parse(line)
             if "id" not in message and _field(message, "method") and "jsonrpc" in message:
-                continue  # a notification, for which a node without sessions has no use
+                continue  # This is a notification, and a node without sessions has no use for it.
             self._slots.acquire()
-            if message.get("method") == "initialize":  # what follows needs its outcome
+            # Later requests need the headers that this one agrees.
+            if message.get("method") == "initialize":
                 self._relay(line, message)
             else:
                 threading.Thread(target=self._relay, args=(line, message), daemon=True).start()
@@ -95,7 +109,10 @@ class _Shim:
         raise MemlaneError(lost)
 
     def _client(self, fresh: bool) -> Client:
-        """An idle connection may be to a node that has gone, which only sending would show."""
+        """Return a connection, which is a new one if `fresh` is set.
+
+        An idle connection may lead to a node that has gone, and only sending would show that.
+        """
         with suppress(IndexError):
             client = self._idle.pop()
             if not fresh:
@@ -127,16 +144,17 @@ class _Shim:
 
 
 def _exit_with(parent: int) -> None:
-    """A killed client's other children can hold stdin open."""
+    """Exit when the parent does. Its other children could keep stdin open after it is killed."""
     while os.getppid() == parent:
         time.sleep(1)
-        with suppress(OSError, AttributeError):  # a node that it started is not left a zombie
+        # A node that the shim started must not be left as a zombie.
+        with suppress(OSError, AttributeError):
             os.waitpid(-1, os.WNOHANG)
     os._exit(0)
 
 
 def _parse(line: bytes) -> Message:
-    """Empty if malformed: the node words the error."""
+    """Return the message, or an empty one if it is malformed. The node reports the error."""
     with suppress(ValueError, RecursionError):
         if isinstance(message := json.loads(line), dict):
             return message

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-# Each is matched from the start of a command: lower case, one space between words, one at the end.
+# Each pattern is matched from the start of a command. The command is in lower case, with one space
+# after each word.
 _COMMANDS = {
     "deletes recursively": r"rm (.* )?(-[a-qs-z]*r[a-z]*|--recursive) |find .* -delete "
     r"|(rd|rmdir|del) (.* )?/s |remove-item .*-recurse",
@@ -30,7 +31,7 @@ _WRAPPER = re.compile(r"env|nice|nohup|time|timeout|xargs|exec|command|busybox|-
 
 
 def objection(arguments: Sequence[str]) -> str | None:
-    """What is wrong with the command, whatever its case, spacing, quoting or program's folder."""
+    """Return what is wrong with the command, whatever its case, spacing, quoting or folder."""
     program = re.split(r"[/\\]", arguments[0])[-1]
     text = unicodedata.normalize("NFKC", " ".join([program, *arguments[1:]])).casefold()
     text = re.sub(r"""["'\\]""", "", text)
@@ -43,7 +44,7 @@ def objection(arguments: Sequence[str]) -> str | None:
 
 
 def _bare(words: list[str]) -> str:
-    """Without the wrappers before the program, or its folder."""
+    """Return the command without its program's folder, or wrappers such as `env` before it."""
     for place, word in enumerate(words):
         program = word.rpartition("/")[2].removesuffix(".exe")
         if not _WRAPPER.fullmatch(word) and not _WRAPPER.fullmatch(program):

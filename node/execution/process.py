@@ -19,9 +19,9 @@ _ENVIRONMENT = {"PATH": _PATH, "LANG": "C.UTF-8"}
 
 
 class Outcome(Struct):
-    output: bytes  # stdout and stderr, as they came
+    output: bytes  # This is stdout and stderr together, as they came.
     exit_code: int | None
-    stopped: str  # why it did not run to its end, if so
+    stopped: str  # This says why the command did not run to its end, and is empty if it did.
 
 
 class _Collector(asyncio.SubprocessProtocol):
@@ -63,7 +63,8 @@ async def run(arguments: Sequence[str], folder: str, seconds: float) -> Outcome:
         try:
             in_time = await _within(seconds, collector.over)
         finally:
-            _kill_group(transport.get_pid())  # even after a clean exit: nothing is left behind
+            # The group is killed even after a clean exit, so that no child is left behind.
+            _kill_group(transport.get_pid())
         await _within(_DRAIN_SECONDS, collector.closed)
     finally:
         transport.close()
@@ -82,5 +83,6 @@ async def _within(seconds: float, event: asyncio.Event) -> bool:
 
 
 def _kill_group(leader: int) -> None:
-    with suppress(OSError, AttributeError):  # Windows has no groups: closing kills the leader
+    # Windows has no process groups. There, closing the transport kills the leader.
+    with suppress(OSError, AttributeError):
         os.killpg(leader, signal.SIGKILL)

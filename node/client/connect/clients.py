@@ -16,9 +16,10 @@ class Client(NamedTuple):
     servers: Path
     hooks: Path
     event: str = "SessionStart"
-    group: dict[str, Any] | None = None  # what goes around a hook, if anything does
+    # Some agents want each hook inside a group, which has these fields.
+    group: dict[str, Any] | None = None
     hook: dict[str, Any] = {"type": "command", "timeout": HOOK_SECONDS}
-    hooks_header: dict[str, Any] = {}  # what a file of hooks must have besides
+    hooks_header: dict[str, Any] = {}  # A file of hooks must also have these fields.
     allows_comments: bool = False
     next_step: str = ""
 

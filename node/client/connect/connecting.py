@@ -24,9 +24,9 @@ _SERVER, _HOOK = "the MCP server", "the session-start hook"
 class Change:
     path: Path
     parts: list[str]
-    before: bytes | None  # None: there is no such file
+    before: bytes | None  # This is None if there is no such file.
     after: bytes | None
-    made: Made  # an empty path stands for the file itself
+    made: Made  # An empty path in this list stands for the file itself.
 
 
 def installed() -> list[str]:
@@ -39,7 +39,7 @@ def installed() -> list[str]:
 
 
 def plan(agent: str, connect: bool) -> list[Change]:
-    """Raises before anything is written, if one of the agent's files cannot be changed."""
+    """Return the changes to make, without writing. Raise if one of the files cannot be changed."""
     client, changes = CLIENTS[agent](), []
     for path in dict.fromkeys([client.servers, client.hooks]):
         try:
@@ -55,7 +55,7 @@ def plan(agent: str, connect: bool) -> list[Change]:
 
 
 def apply(change: Change) -> None:
-    target = Path(os.path.realpath(change.path))  # a link stays a link
+    target = Path(os.path.realpath(change.path))  # A symbolic link stays a link.
     if _read(target) != change.before:
         raise MemlaneError(f"{change.path} was changed by another program just now: try again")
     if change.after is None:
@@ -69,7 +69,8 @@ def apply(change: Change) -> None:
                 with suppress(PermissionError):
                     os.fchown(file.fileno(), old.st_uid, old.st_gid)
                 os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
-    with suppress(OSError, MemlaneError):  # without the record, disconnect leaves a `{}` behind
+    # If this record is lost, disconnect only leaves an empty `{}` behind.
+    with suppress(OSError, MemlaneError):
         memlane_home().mkdir(mode=0o700, parents=True, exist_ok=True)
         record = _record() | {str(change.path): change.made}
         write_private(memlane_home() / "connected.json", json.dumps(record).encode())
@@ -114,7 +115,7 @@ def _read(path: Path) -> bytes | None:
 
 
 def _record() -> dict[str, Made]:
-    """For each file, what connect had to make there."""
+    """Return what `connect` had to create in each file."""
     with suppress(OSError, ValueError, TypeError):
         return dict(json.loads((memlane_home() / "connected.json").read_bytes()))
     return {}

@@ -14,13 +14,13 @@ _decoder = json.JSONDecoder()
 
 class _Item(NamedTuple):
     step: Step
-    start: int  # of its key, if it has one
+    start: int  # An item starts at its key, if it has one.
     value: int
     end: int
 
 
 class JsonText:
-    """Raises ValueError if the text is not a JSON object, or a path meets the wrong type."""
+    """A JSON object's text. ValueError means that it is not one, or a path met the wrong type."""
 
     def __init__(self, text: str, allows_comments: bool) -> None:
         self._allows_comments = allows_comments
@@ -31,7 +31,7 @@ class JsonText:
         self._is_one_line = bool(self._data) and "\n" not in text.strip()
 
     def get(self, path: Sequence[Step]) -> Any:
-        """None if it is absent."""
+        """Return the value at the path, or None if it is absent."""
         value = self._data
         for depth, step in enumerate(path):
             if isinstance(step, str) and isinstance(value, dict):
@@ -43,7 +43,7 @@ class JsonText:
         return value
 
     def set(self, path: Sequence[Step], value: Any) -> None:
-        """Missing parents are made. An index past the end of a list appends."""
+        """Set a value, and create its missing parents. An index past the end of a list appends."""
         *parents, step = path
         if self.get(path) == value:
             return
@@ -61,7 +61,7 @@ class JsonText:
         member = "" if isinstance(step, int) else f"{json.dumps(step)}: "
         lead = "" if self._is_one_line else self._newline + margin
         added = lead + member + self._written(value, margin)
-        at = len(self.text[:closing].rstrip())  # after any comment on the last item
+        at = len(self.text[:closing].rstrip())  # This is after any comment on the last item.
         if items:
             self._splice((items[-1].end, items[-1].end, ","), (at, at, added))
         else:
@@ -82,7 +82,10 @@ class JsonText:
             self._splice((opening + 1, closing, ""))
 
     def _lead_in(self, item: _Item) -> int:
-        """Where the space before an item starts, unless a comment would swallow what follows."""
+        """Return where the space before an item starts.
+
+        If removing that space would pull what follows into a comment, return the item's own start.
+        """
         start = len(self.text[: item.start].rstrip())
         follows_comment = self._code[start - 1] != self.text[start - 1]
         ends_line = not self.text[item.end :].partition("\n")[0].strip(" \t\r,")
@@ -103,7 +106,7 @@ class JsonText:
         self._load(text)
 
     def _container(self, path: Sequence[Step]) -> tuple[int, list[_Item], int]:
-        """Where it opens, what it holds, and where it closes."""
+        """Return where the object or list at the path opens, its items, and where it closes."""
         opening = self._token(0)
         if path:
             siblings = self._container(path[:-1])[1]
@@ -121,7 +124,7 @@ class JsonText:
 
     def _token(self, at: int) -> int:
         found = _NEXT_TOKEN.search(self._code, at)
-        assert found  # the text has been parsed
+        assert found  # The text has been parsed, so there is a token.
         return found.start()
 
     def _margin(self, at: int) -> str:

@@ -12,11 +12,12 @@ from node.common.home import memlane_home, program
 
 SERVER = ("mcpServers", "memlane")
 
-Made = list[list[Step]]  # the paths that connect had to make, which disconnect may take away
+# These are the paths that `connect` had to create, and that `disconnect` may take away.
+Made = list[list[Step]]
 
 
 def server_entry(present: Any) -> dict[str, Any]:
-    """What the user has added to an earlier entry is kept."""
+    """Return the server's entry, with whatever the user has added to an earlier one."""
     kept = present if isinstance(present, dict) and "command" in present else {}
     entry = kept | {"command": program(), "args": ["mcp"]}
     given = kept.get("env")
@@ -64,14 +65,14 @@ def remove_hook(document: JsonText, made: Made, client: Client) -> None:
 
 
 def _chosen_home() -> str | None:
-    """Agents pass on few variables, so a home that depends on one has to be spelt out."""
+    """Return the home if it has to be spelt out, because agents pass on few variables."""
     chosen = os.environ.get("MEMLANE_HOME") or os.environ.get("XDG_DATA_HOME")
     return str(memlane_home()) if chosen else None
 
 
 def _our_hooks(document: JsonText, client: Client) -> list[list[Step]]:
     def inside(path: list[Step]) -> list[list[Step]]:
-        document.get([*path, 0])  # refuses anything but a list
+        document.get([*path, 0])  # This raises unless the value is a list or absent.
         entries = enumerate(document.get(path) or ())
         return [[*path, place] for place, entry in entries if isinstance(entry, dict)]
 

@@ -52,7 +52,7 @@ def without_server(text: str) -> str:
 
 
 def _split(text: str) -> tuple[Any, dict[str, Any]]:
-    """memlane's server, and everything else."""
+    """Return memlane's server, and everything else in the file."""
     data = tomllib.loads(text)
     if not isinstance(data.setdefault(SERVERS, {}), dict):
         raise ValueError(f"`{SERVERS}` is not a table")

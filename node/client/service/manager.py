@@ -20,7 +20,8 @@ ANSWER_SECONDS = 10
 
 
 def install(service: Service, dry_run: bool) -> dict[str, Any]:
-    load_settings(service.home, os.environ)  # with a bad one, the service would restart for ever
+    # With a bad setting, the service would restart for ever.
+    load_settings(service.home, os.environ)
     report = _report(service, service.content, [*service.register, service.stop, service.start])
     if dry_run:
         return report
@@ -56,7 +57,10 @@ def remove(service: Service, dry_run: bool) -> dict[str, Any]:
 
 
 def _take_over(service: Service) -> bool:
-    """The lock keeps an agent's next call from starting a node of its own in the gap."""
+    """Hand the node over to the service.
+
+    The lock keeps an agent's next call from starting a node of its own in the gap.
+    """
     with FileLock(service.home / "start.lock", START_SECONDS, mode=0o600):
         with suppress(MemlaneError):
             _run(service.stop)

@@ -24,8 +24,8 @@ class Service(NamedTuple):
     home: Path
     file: Path
     content: str
-    register: list[Command]  # these leave a running node alone
-    stop: Command  # it fails if the service is not running, which is no error
+    register: list[Command]  # These commands leave a running node alone.
+    stop: Command  # This fails if the service is not running, which is no error.
     start: Command
     unregister: list[Command]
     after_removal: list[Command]
@@ -38,7 +38,7 @@ def describe_service(
     if os.name != "posix":
         raise InvalidInput("a service needs systemd or launchd: schedule `memlane serve` instead")
     names = [f"MEMLANE_{field.upper()}" for field in Settings.__struct_fields__]
-    names += folder_variables(environ)  # a service has no shell to tell it where histories are
+    names += folder_variables(environ)  # A service has no shell to tell it where histories are.
     variables = {"MEMLANE_HOME": str(home)} | {n: environ[n] for n in names if environ.get(n)}
     is_launchd = manager == "launchd" if manager else sys.platform == "darwin"
     return (_launchd if is_launchd else _systemd)(home, variables, _owner(home) if system else None)
@@ -64,7 +64,8 @@ def _systemd(home: Path, variables: dict[str, str], user: str | None) -> Service
         "",
         "[Service]",
         "Type=exec",
-        f"ExecStart={_quoted(f':{program()}')} serve",  # the colon turns $ substitution off
+        # The colon turns systemd's $ substitution off.
+        f"ExecStart={_quoted(f':{program()}')} serve",
         *(f"Environment={_quoted(f'{name}={value}')}" for name, value in variables.items()),
         *([f"User={user}", "NoNewPrivileges=yes"] if user else []),
         "UMask=0077",

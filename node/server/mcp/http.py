@@ -39,7 +39,7 @@ class _Message(Struct):
 
 
 async def handle(request: web.Request, caller: Caller) -> web.StreamResponse:
-    if request.method != "POST":  # with no session there is no stream to open, and none to end
+    if request.method != "POST":  # With no session, there is no stream to open and none to end.
         return web.Response(status=405, headers={"Allow": "POST"})
     body = await request.read()
     message = _peek(body)
@@ -62,7 +62,7 @@ def _peek(body: bytes) -> _Message:
     try:
         return msgspec.json.decode(body, type=_Message)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return _Message()  # the SDK words the error
+        return _Message()  # The SDK will report the error.
 
 
 @cache

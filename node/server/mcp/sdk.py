@@ -73,7 +73,7 @@ _server: Server[Any] = Server(
     "memlane",
     version=version("memlane"),
     instructions=INSTRUCTIONS,
-    get_tool_input_schema=lambda name: None,  # no argument is mirrored in a header
+    get_tool_input_schema=lambda name: None,  # No argument is mirrored in a header.
     on_list_tools=_list_tools,
     on_call_tool=_call_tool,
 )
