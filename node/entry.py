@@ -1,4 +1,4 @@
-"""The console script. The commands that others wait for start without loading click."""
+"""The console script. `mcp` and the hook start without click, because an agent waits for them."""
 
 import atexit
 import gc
@@ -25,13 +25,9 @@ def _run(arguments: list[str]) -> None:
         from node.client.hook import run_and_exit
 
         run_and_exit(arguments[2:])
-    elif arguments == ["serve"]:
-        from node.server.boot import serve
-
-        serve()
     else:
-        gc.disable()  # a command is short, and collecting would add a tenth to it
+        gc.disable()  # A command is short, and collecting garbage would add a tenth to its time.
         from node.cli import memlane
 
-        atexit.register(gc.freeze)  # spares the last collection, on the way out
+        atexit.register(gc.freeze)  # This skips the last collection, on the way out.
         memlane(prog_name="memlane")

@@ -1,9 +1,9 @@
-"""doctor."""
+"""The `doctor` command."""
 
 import click
 
-from node.cli.asking import Json, call_with_progress, confirm, report
-from node.cli.options import json_option, yes_option
+from node.cli.asking import Json, JsonCommand, call_with_progress, confirm, report
+from node.cli.options import yes_option
 from node.cli.output import dim, safe, warn
 from node.common.text import count
 from protocol.errors import MemlaneError
@@ -11,12 +11,11 @@ from protocol.errors import MemlaneError
 _COLOURS = {"ok": "green", "note": "yellow", "fault": "red"}
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.option("--rebuild-index", is_flag=True, help="Make the index afresh from the log first.")
 @click.option("--redact", is_flag=True, help="Remove credentials that today's rules find.")
 @yes_option
-@json_option
-def doctor(rebuild_index: bool, redact: bool, yes: bool, as_json: bool) -> None:
+def doctor(rebuild_index: bool, redact: bool, yes: bool) -> None:
     """Check the stored data, and explain why a peer is not seen.
 
     Exits with 1 if it finds a fault.
@@ -37,11 +36,9 @@ def doctor(rebuild_index: bool, redact: bool, yes: bool, as_json: bool) -> None:
     replaced = call_with_progress("redact", yes=True) if redact else {}
     answer = call_with_progress("doctor", rebuild_index=rebuild_index)
     if redact:
-        answer |= {
-            "redacted": replaced["replaced"],
-            "warnings": replaced["warnings"] if yes else [],
-        }
-    report(answer, as_json, _print_findings)
+        answer["redacted"] = replaced["replaced"]
+        answer["warnings"] = replaced["warnings"] if yes else []
+    report(answer, _print_findings)
     faults = [finding for finding in answer["findings"] if finding["level"] == "fault"]
     if faults:
         raise MemlaneError(

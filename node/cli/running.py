@@ -1,12 +1,14 @@
-"""up, down and serve."""
+"""The `up`, `down` and `serve` commands."""
+
+import gc
 
 import click
 
-from node.cli.asking import Json, call, report
-from node.cli.options import json_option
+from node.cli.asking import Json, JsonCommand, call, report
 from node.cli.output import safe
 from node.cli.status import print_attention
 from node.cli.transfer import print_report, print_tools, run_scan
+from node.client.launcher import stop_node
 from node.common.home import memlane_home
 from node.common.text import count
 
@@ -18,10 +20,9 @@ Next:
   memlane ui               look through it in a browser"""
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.option("--no-scan", is_flag=True, help="Do not import the agents' histories.")
-@json_option
-def up(no_scan: bool, as_json: bool) -> None:
+def up(no_scan: bool) -> None:
     """Set up, start the node, and import the agents' histories.
 
     \b
@@ -35,28 +36,25 @@ def up(no_scan: bool, as_json: bool) -> None:
             print_tools(scanned, "imported")
             if scanned["tools"]:
                 print_report(scanned)
-        held = count(answer["shards"], "shard")
-        click.echo(f"The node is running, with {held} in {safe(str(memlane_home()))}.")
+        shards = count(answer["shards"], "shard")
+        click.echo(f"The node is running, with {shards} in {safe(str(memlane_home()))}.")
         print_attention(answer)
         click.echo(_NEXT_STEPS)
 
-    report(call("status"), as_json, render)
+    report(call("status"), render)
 
 
-@click.command()
-@json_option
-def down(as_json: bool) -> None:
+@click.command(cls=JsonCommand)
+def down() -> None:
     """Stop the node. Any other command starts it again.
 
     \b
     Example:
       memlane down
     """
-    from node.client.launcher import stop_node
-
     stopped = stop_node(memlane_home())
     said = "The node has stopped." if stopped else "The node was not running."
-    report({"stopped": stopped}, as_json, lambda _: click.echo(said))
+    report({"stopped": stopped}, said)
 
 
 @click.command()
@@ -67,6 +65,9 @@ def serve() -> None:
     Example:
       MEMLANE_LISTEN=0.0.0.0:7741 memlane serve
     """
-    from node.server import boot
+    from lanes.system import allocator
+    from node.server import node
 
-    boot.serve()
+    gc.freeze()  # Modules live as long as the node does, so no collection need look at them.
+    allocator.tune()
+    node.serve(memlane_home())
