@@ -225,12 +225,12 @@ class Channel:
         return messages
 
     def probe(self) -> None:
-        """Start a check. `is_level` turns true once each side has what the other has now."""
+        """Start a check. `is_in_sync` turns true once each side has what the other has now."""
         self._probes += 1
         self._own_end = self.replica.end
 
     @property
-    def is_level(self) -> bool:
+    def is_in_sync(self) -> bool:
         level, taken, confirmed = self._level, self.taker.taken, self.giver.confirmed
         if level is None or level.number != self._probes or taken is None or confirmed is None:
             return False

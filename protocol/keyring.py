@@ -51,7 +51,7 @@ def choose_key(roster: Roster, find_key: KeyLookup) -> bytes | None:
     exposed = {f.key_id for _, f in facts if any(member not in entitled for member, _ in f.boxes)}
     revokes = [revoke for found in roster.revokes.values() for revoke in found]
     for envelope, fact in reversed(facts):
-        trusted = envelope.author in roster.members and roster.standing(envelope) is not None
+        trusted = envelope.author in roster.members and roster.role_of(envelope) is not None
         if trusted and fact.fresh and fact.key_id not in exposed and (key := find_key(fact.key_id)):
             own = envelope.number
             follows = (

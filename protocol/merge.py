@@ -65,7 +65,7 @@ def tombstones(entries: Iterable[Stored]) -> list[Stored]:
     return _highest_each(e for e in entries if e.kind == Kind.FORGET and e.role is not None)
 
 
-def killers(entry: Stored, forgets: Iterable[Stored]) -> list[Stored]:
+def covering(entry: Stored, forgets: Iterable[Stored]) -> list[Stored]:
     return [forget for forget in forgets if entry.kind != Kind.FORGET and forget.reaches(entry)]
 
 
@@ -123,7 +123,7 @@ def _surviving(entries: Sequence[Stored]) -> list[Stored]:
     left = [
         entry
         for entry in sorted(entries, key=_rank)
-        if entry.kind in _KINDS and entry.role is not None and not killers(entry, forgets)
+        if entry.kind in _KINDS and entry.role is not None and not covering(entry, forgets)
     ]
     admins_forgot = any(forget.role == Role.ADMIN for forget in forgets)
     revivals = (e for e in left if e.kind == Kind.CAPTURE and e.role == Role.ADMIN and e.plain)

@@ -53,7 +53,7 @@ class Roster:
         self.admitted = self._grow() if self.revokes else self.ever_admitted
         self.members = {key: m for key, m in self.admitted.items() if key not in self.revokes}
         self.contested = any(
-            envelope.author != member and self.standing(envelope) is None
+            envelope.author != member and self.role_of(envelope) is None
             for member, revokes in self.revokes.items()
             for envelope in revokes
         )
@@ -68,7 +68,7 @@ class Roster:
             return None
         return None if self._is_cut_off(author, number, envelope_id) else member.role
 
-    def standing(self, envelope: RosterEnvelope) -> Role | None:
+    def role_of(self, envelope: RosterEnvelope) -> Role | None:
         return self.role_in(envelope.author, envelope.number, envelope.id)
 
     def name_of(self, key: bytes) -> str:

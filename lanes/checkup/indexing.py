@@ -71,7 +71,7 @@ def _state(trail: Trail) -> int:
 
 
 def _indexed(reader: Reader) -> bytes:
-    return reader.search.standings(reader.db)
+    return reader.search.shard_states(reader.db)
 
 
 def _note(states: bytearray, trail: Trail) -> None:

@@ -14,9 +14,9 @@ import logging
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 
+import sqlite_vec
 from msgspec import Struct, msgpack
 
 from lanes import search
@@ -36,7 +36,7 @@ from lanes.system.database import (
     truncate_journal,
     value,
 )
-from protocol.merge import killers, merge, tombstones
+from protocol.merge import covering, merge, tombstones
 
 logger = logging.getLogger(__name__)
 
@@ -65,11 +65,8 @@ def connect_index(path: Path, key: bytes) -> Connection:
         "cache_size = -6000",
         "wal_autocheckpoint = 2000",
     )
-    # Importing sqlite_vec would import numpy, which a keeper never needs.
-    package = find_spec("sqlite_vec")
-    assert package and package.origin
     db.enable_load_extension(True)
-    db.load_extension(str(Path(package.origin).with_name("vec0")))
+    sqlite_vec.load(db)
     db.enable_load_extension(False)
     return db
 
@@ -249,7 +246,7 @@ class Index:
                 gone.append(trail.document)
             forgets = tombstones(trail.entries) if len(trail.entries) > 1 else ()
             for entry in trail.entries:
-                if entry.plain or killers(entry, forgets):
+                if entry.plain or covering(entry, forgets):
                     opened.append(entry.row)
                 else:
                     locked.append((entry.row, trail.lane.number))

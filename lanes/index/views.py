@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from lanes.index.documents import link_targets
 from lanes.log.reader import Trail
+from lanes.search import utility
 from protocol.entries import Kind, Sensitivity
-from protocol.merge import Shard, Stored, in_effect, killers, tombstones
+from protocol.merge import Shard, Stored, covering, in_effect, tombstones
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _KIND_NAMES = {kind.value: kind.name.lower() for kind in Kind}
@@ -163,7 +164,7 @@ def history(trail: Trail, show_text: bool) -> list[Event]:
     for entry in sorted(trail.entries, key=lambda entry: entry.rank):
         effect = "applied" if entry.row in applied else "none" if entry.plain else "unreadable"
         effect = (
-            "forgotten" if killers(entry, forgets) else "held" if entry.role is None else effect
+            "forgotten" if covering(entry, forgets) else "held" if entry.role is None else effect
         )
         kind = _KIND_NAMES.get(entry.kind, "unknown")
         event = Event(kind, trail.device(entry), None, moment(entry.learned), effect)
@@ -178,8 +179,6 @@ def history(trail: Trail, show_text: bool) -> list[Event]:
 
 def _utility(shard: Shard, age: int) -> float:
     """Return what ranking uses, on the prior's scale. A new shard with no marks shows its prior."""
-    from lanes.search import utility  # brings numpy, which a keeper never needs
-
     judged = utility.NEUTRAL_PRIOR + utility.merit(shard.content.utility, shard.useful, shard.wrong)
     decay = utility.FRESHNESS - utility.freshness(max(age, 0))
     return float(round(min(max(judged - decay, 0), 1), 3))

@@ -23,7 +23,7 @@ from lanes.system.database import (
     transaction,
     value,
 )
-from protocol.merge import killers, tombstones
+from protocol.merge import covering, tombstones
 
 DAY = 86_400_000_000
 # The brake against a stolen laptop: past this many a day from elsewhere, erasing waits.
@@ -42,7 +42,7 @@ def settle(lane: Lane, shards: Sequence[bytes]) -> None:
             forgets = tombstones(trail.entries)
             for entry in trail.entries:
                 rows.append(entry.row)
-                reaching = killers(entry, forgets)
+                reaching = covering(entry, forgets)
                 if reaching and entry.row not in absent:
                     due, tombstone = min(
                         (brake.due(tombstone.row), tombstone.row) for tombstone in reaching

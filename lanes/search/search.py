@@ -198,7 +198,7 @@ class Search:
         totals = np.bincount(view["lane"][view.shards() & (view["retracted_time"] == 0)])
         return {lane: total for lane, total in enumerate(totals.tolist()) if total}
 
-    def standings(self, db: Connection) -> bytes:
+    def shard_states(self, db: Connection) -> bytes:
         """Return a byte for each document id: ABSENT, RETRACTED, or its sensitivity plus one."""
         view = self._columns(db).view
         states = np.where(view["retracted_time"] == 0, view["sensitivity"] + 1, np.uint8(RETRACTED))

@@ -90,7 +90,7 @@ class CatchingUp:
             while unprobed := [link for link in live.values() if link not in probed]:
                 probed.add(unprobed[0])
                 await unprobed[0].probe()
-            behind = [s for s in self._shared() if not (s.channel and s.channel.is_level)]
+            behind = [s for s in self._shared() if not (s.channel and s.channel.is_in_sync)]
             if not behind:
                 return
             # Keepalives are empty, so this stands still only when nothing is moving.

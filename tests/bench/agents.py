@@ -14,7 +14,7 @@ from pathlib import Path
 
 from tests.bench.measuring import Shim, make_history, resident_mb, seconds, settle, time_each
 from tests.harness import Device
-from tests.node.server.mcp.support import attempt, load_sdk, post, request
+from tests.node.server.mcp.support import attempt, post, request
 
 RUNS = 7
 
@@ -86,9 +86,6 @@ def hook(device):
 def measure(device, queries):
     figures = {"node_stopped": starts(device, queries, device.stop)}
     figures["nodes_first_mcp_request"] = starts(device, queries, lambda: fresh_node(device))
-    figures["overhead_ms_before_sdk"] = call_overhead_ms(device, queries)
-    figures["node_mb_before_sdk"] = round(resident_mb(device.pid))
-    figures["sdk_load_seconds"] = round(seconds(load_sdk, device), 2)
     figures["node_running"] = starts(device, queries)
     figures["overhead_ms"] = call_overhead_ms(device, queries)
     figures["node_mb"] = round(resident_mb(device.pid))

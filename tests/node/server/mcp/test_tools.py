@@ -6,7 +6,7 @@ import pytest
 
 from node.common.framing import CLOSING, OPENING
 from node.importing.parsing.conversation import without_recall
-from node.operations.requests import Selection
+from node.operations.finding import Selection
 from tests.node.server.mcp.support import attempt, ids_in, post, request, text_of, use
 
 
