@@ -1,10 +1,37 @@
+import logging
 import os
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from tests.harness import Device
+from tests.harness import Device, rebuilds
+
+
+class _RebuildHandler(logging.Handler):
+    """Hears the vaults that run inside the test's own process, which have no node.log."""
+
+    def emit(self, record):
+        if rebuilds.WARNING in (message := record.getMessage()):
+            rebuilds.note(message)
+
+
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "rebuilds_index: the test makes a node throw its index away and rebuild it"
+    )
+    logging.getLogger("lanes").addHandler(_RebuildHandler())
+
+
+@pytest.fixture(autouse=True)
+def _only_expected_rebuilds(request):
+    """A marked test must cause a rebuild, so that rewording the warning cannot blind this check."""
+    yield
+    warnings = rebuilds.take()
+    if request.node.get_closest_marker("rebuilds_index"):
+        assert warnings, f"the test is marked rebuilds_index, but nothing said {rebuilds.WARNING!r}"
+    else:
+        assert not warnings, "an index was rebuilt: fix the cause, or mark the test rebuilds_index"
 
 
 @pytest.fixture(scope="session")

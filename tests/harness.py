@@ -7,8 +7,10 @@ import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
+from weakref import WeakSet
 
 from node.client.connection import Client, NodeUnavailable
+from node.client.launcher import node_lock
 from node.common.home import program
 
 # What a child may inherit: nothing that leads to the real home or to an agent's history.
@@ -21,6 +23,41 @@ def wait_until(condition, seconds=30.0, interval=0.02):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(interval)
     return result
+
+
+class Rebuilds:
+    """Collects the warnings that an index was thrown away without a user's request.
+
+    A node repairs any error in its index by rebuilding it, and then answers correctly. The warning
+    is therefore the only sign that the code which maintains the index is broken.
+    """
+
+    WARNING = "rebuilding the index"
+
+    def __init__(self):
+        self.devices = WeakSet()
+        self._seen, self._new = set(), []
+
+    def note(self, warning):
+        self._new.append(warning)
+
+    def read_log_of(self, device):
+        """A line starts with its time, so it counts once even if a test has copied the home."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            for line in (device.home / "node.log").read_text(errors="replace").splitlines():
+                if self.WARNING in line and line not in self._seen:
+                    self._seen.add(line)
+                    self.note(f"{device.name}: {line}")
+
+    def take(self):
+        """Return the warnings since the last call."""
+        for device in self.devices:
+            self.read_log_of(device)
+        new, self._new = self._new, []
+        return new
+
+
+rebuilds = Rebuilds()
 
 
 class Device:
@@ -42,6 +79,7 @@ class Device:
             **variables,
         }
         self._client = None
+        rebuilds.devices.add(self)
 
     def command(self, *arguments):
         return [*self.prefix, program(), *map(str, arguments)]
@@ -109,8 +147,10 @@ class Device:
         return None
 
     def stop(self, how=signal.SIGTERM):
-        from node.client.launcher import node_lock
+        self._end_process(how)
+        rebuilds.read_log_of(self)  # The test may delete or replace the home next.
 
+    def _end_process(self, how):
         if self._client:
             self._client.close()
         self._client, pid, lock = None, self.pid, node_lock(self.home)
