@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from lanes.system.waiting import is_set_within
 from protocol.limits import MIB
 
 OUTPUT_BYTES = 4 * MIB
@@ -45,7 +46,7 @@ class _Collector(asyncio.SubprocessProtocol):
 async def run(arguments: Sequence[str], folder: str, seconds: float) -> Outcome:
     program = arguments[0]
     if not os.path.dirname(program):
-        program = shutil.which(program) or program
+        program = await asyncio.to_thread(lambda: shutil.which(arguments[0]) or arguments[0])
     try:
         transport, collector = await asyncio.get_running_loop().subprocess_exec(
             _Collector,
@@ -61,11 +62,11 @@ async def run(arguments: Sequence[str], folder: str, seconds: float) -> Outcome:
         return Outcome(b"", None, f"did not start: {error.strerror}")
     try:
         try:
-            in_time = await _within(seconds, collector.over)
+            in_time = await is_set_within(collector.over, seconds)
         finally:
             # The group is killed even after a clean exit, so that no child is left behind.
             _kill_group(transport.get_pid())
-        await _within(_DRAIN_SECONDS, collector.closed)
+        await is_set_within(collector.closed, _DRAIN_SECONDS)
     finally:
         transport.close()
     output = bytes(collector.output[:OUTPUT_BYTES])
@@ -74,12 +75,6 @@ async def run(arguments: Sequence[str], folder: str, seconds: float) -> Outcome:
     if not in_time:
         return Outcome(output, None, f"killed at the time limit of {seconds:g} s")
     return Outcome(output, transport.get_returncode(), "")
-
-
-async def _within(seconds: float, event: asyncio.Event) -> bool:
-    with suppress(TimeoutError):
-        await asyncio.wait_for(event.wait(), seconds)
-    return event.is_set()
 
 
 def _kill_group(leader: int) -> None:

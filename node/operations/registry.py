@@ -1,6 +1,7 @@
 """The table of operations, and the one way to call them."""
 
 from collections.abc import Awaitable, Callable
+from functools import cache
 from importlib import import_module
 from inspect import getdoc
 from pkgutil import iter_modules
@@ -63,14 +64,16 @@ def operation(name: str, for_tenants: bool = False) -> Callable[[Handler], Handl
     return register
 
 
+@cache
 def load_operations() -> dict[str, Operation]:
+    """Import every module of this package, each of which registers its operations."""
     for module in iter_modules(operations.__path__):
         import_module(f"{operations.__name__}.{module.name}")
     return _operations
 
 
 async def call(caller: Caller, name: str, fields: object) -> Any:
-    found = _operations.get(name) or load_operations().get(name)
+    found = load_operations().get(name)
     if found is None:
         raise NotFound(f"there is no operation {name[:40]!r}: see /v1/openapi.json")
     if caller.owner_of is None and not found.for_tenants:

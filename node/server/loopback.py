@@ -11,7 +11,6 @@ from aiohttp.typedefs import Handler, Middleware
 
 from node.client.connection import token_proof
 from node.operations.context import Context
-from node.operations.registry import load_operations
 from node.operations.requests import REQUEST_BYTES
 from node.server.metrics import Timings
 from node.server.monitoring import add_monitoring
@@ -25,7 +24,6 @@ async def serving(node: Context, token: str, timings: Timings) -> AsyncIterator[
     async def hello(request: web.Request) -> web.Response:
         return web.Response(text=token_proof(token, request.query.get("nonce", ""), node.port))
 
-    load_operations()
     app = web.Application(middlewares=[errors_as_json], client_max_size=REQUEST_BYTES)
     public = [app.router.add_get("/hello", hello).resource, *add_app(app, node.browsers)]
     app.middlewares.append(_guard(node, token, public))

@@ -17,6 +17,7 @@ from node.common.logs import log_to_stderr
 from node.common.settings import load_settings
 from node.consolidation.worker import Consolidator
 from node.operations.context import Context
+from node.operations.registry import load_operations
 from node.server.loopback import serving
 from node.server.metrics import Timings
 from node.server.monitoring import monitoring_port
@@ -33,6 +34,7 @@ def serve(home: Path) -> None:
     home.chmod(0o700)
     os.environ["MEMLANE_HOME"] = str(home)
     os.chdir(home)  # The node must not hold the folder that the user happened to be in.
+    load_operations()
     try:
         with node_lock(home).acquire(timeout=0.5):
             asyncio.run(_run(Context(home, settings)))

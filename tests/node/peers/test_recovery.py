@@ -58,7 +58,9 @@ def overwrite_the_middle(path):
     path.write_bytes(data[:8192] + b"\x55" * (len(data) - 8192))
 
 
-@pytest.mark.parametrize("damage", [delete, overwrite_the_middle])
+@pytest.mark.parametrize(
+    "damage", [delete, pytest.param(overwrite_the_middle, marks=pytest.mark.rebuilds_index)]
+)
 def test_a_damaged_index_mends_itself(pair, damage):
     a, b = pair
     a.capture(body := f"indexed before {damage.__name__}")

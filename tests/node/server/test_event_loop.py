@@ -11,6 +11,7 @@ import asyncio, os, sys, traceback
 from pathlib import Path
 import lanes, node.server.node
 
+EXEMPT = ("importlib._bootstrap", "subprocess.py")
 root = os.path.dirname(lanes.__path__[0])
 ours = tuple(os.path.join(root, package, "") for package in ("lanes", "node"))
 
@@ -21,7 +22,8 @@ def note(event, arguments):
         except RuntimeError:
             return
         stack = [frame.f_code for frame, _ in traceback.walk_stack(sys._getframe())]
-        if not any("importlib._bootstrap" in code.co_filename for code in stack):
+        # Importing is not file work of ours, and a subprocess opens only pipes and /dev/null.
+        if not any(part in code.co_filename for code in stack for part in EXEMPT):
             for code in [code for code in stack if code.co_filename.startswith(ours)][:1]:
                 os.write(1, f"{event} in {code.co_qualname}\\n".encode())
 

@@ -72,6 +72,7 @@ def test_a_moved_history_is_followed_even_by_a_node_started_without_the_variable
     assert wait_until(lambda: "second emu" in laptop.bodies("emu"))
 
 
+@pytest.mark.rebuilds_index
 def test_the_index_follows_the_log_whatever_happened_to_either(device):
     laptop = device()
     laptop.import_rows([{"body": f"gannet number {n}"} for n in range(300)])
