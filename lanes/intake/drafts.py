@@ -15,8 +15,8 @@ class Draft(Struct, gc=False):
     tags: tuple[str, ...] = ()
     kind: str = "note"
     sensitivity: Sensitivity = Sensitivity.NORMAL
-    domain: str = ""  # one project everywhere, such as example.org/acme/shop
-    project: str = ""  # its short name
+    domain: str = ""  # names the project on every machine, such as example.org/acme/shop
+    project: str = ""  # the project's short name
     source: str = ""
     thread: str = ""
     position: int = 0  # order within the thread, among shards of equal event time
@@ -30,7 +30,7 @@ class Draft(Struct, gc=False):
     utility: float | None = None
     record: str = ""  # an imported message's identity, unique within `agent`
     fingerprint: bytes = b""  # set only when an export is read back
-    notes: tuple[tuple[str, int], ...] = ()  # likewise: its amendments, as text and time
+    notes: tuple[tuple[str, int], ...] = ()  # an exported shard's amendments, as text and time
 
 
 class Prepared(Struct, array_like=True, gc=False):

@@ -31,7 +31,7 @@ class _Labels(NamedTuple):
 
 
 def prepare(draft: Draft, redactor: Redactor) -> list[Prepared]:
-    """One shard for a note. For an imported message, one for each part: none if it is empty."""
+    """Return one shard for a note, or one for each non-empty part of an imported message."""
     _check_numbers(draft)
     imported = bool(draft.record)
     labels = _labels(draft.title, draft.tags, draft, redactor, imported)
@@ -50,7 +50,7 @@ def prepare(draft: Draft, redactor: Redactor) -> list[Prepared]:
 def redact_content(
     title: str, tags: Sequence[str], content: Content, redactor: Redactor
 ) -> tuple[str, tuple[str, ...], Content, int]:
-    """A stored entry under today's rules, and how many secrets went. Its fingerprint stays."""
+    """Redact a stored entry again, and count the secrets removed. Its fingerprint is unchanged."""
     new_title, new_tags, fields, removed = _labels(title, tags, content, redactor, True)
     body, in_body = _fit("body", content.body, limits.BODY_BYTES, redactor, clip=True)
     if not removed + in_body:
@@ -60,7 +60,7 @@ def redact_content(
 
 
 def _whole(name: str, raw: str, redactor: Redactor) -> tuple[str, int]:
-    """A text that is stored in one piece, or refused."""
+    """Redact a text that is never split into parts. An empty or oversized one is refused."""
     if not raw or raw.isspace():
         raise InvalidInput(f"The {name} is empty. Give the text to remember.")
     return _fit(name, raw, limits.BODY_BYTES, redactor, clip=False)
@@ -92,7 +92,7 @@ def _part(
 
 
 def _parts(text: str, redactor: Redactor) -> list[tuple[str, int, int]]:
-    """Each part's redacted text, its length before that, and the number of secrets removed."""
+    """Return each part's redacted text, its original length, and the number of secrets removed."""
     parts = []
     spans = redactor.find(text)
     start = first = last = 0
@@ -135,7 +135,7 @@ def _shard(
 def _labels(
     title: str, tags: Sequence[str], of: Draft | Content, redactor: Redactor, clip: bool
 ) -> _Labels:
-    # A thread's messages repeat these, so short ones are remembered.
+    # The messages of a thread share their labels, so the result is cached unless they are long.
     texts = (title, *_fields_of(of), *tags)
     short = len("".join(texts)) <= _CACHED_CHARS
     return (_clean_labels if short else _clean_labels.__wrapped__)(texts, redactor, clip)
@@ -170,7 +170,7 @@ def _field(name: str, raw: str, redactor: Redactor, clip: bool) -> tuple[str, in
 
 
 def _fit(name: str, raw: str, limit: int, redactor: Redactor, clip: bool) -> tuple[str, int]:
-    """Redact, then clip or refuse. Clipping first could leave the stump of a secret."""
+    """Redact, then clip or refuse. Clipping first could leave a fragment that no rule matches."""
     if not clip:
         _check_size(name, raw, limit)
     text, removed = redactor.redact(_well_formed(raw))
@@ -185,7 +185,7 @@ def _fit(name: str, raw: str, limit: int, redactor: Redactor, clip: bool) -> tup
 
 
 def _well_formed(text: str) -> str:
-    """JSON and file names can hold half a surrogate pair, which UTF-8 cannot."""
+    """Replace lone surrogates, which JSON and file names can hold but UTF-8 cannot encode."""
     try:
         text.encode()
     except UnicodeEncodeError:
@@ -224,7 +224,7 @@ def _hash(purpose: bytes, *fields: str) -> blake2b:
 
 @lru_cache(maxsize=64)
 def _record_hash(agent: str) -> blake2b:
-    """The start of every fingerprint of this agent: copying it is cheaper than making it."""
+    """Return the hash state that this agent's fingerprints share. Copying it beats rehashing."""
     return _hash(b"memlane record 1", agent)
 
 

@@ -39,8 +39,8 @@ class _Run:
         self.projects = Projects(job.projects)
         self.locate = lru_cache(maxsize=1024)(self._locate)
         self.batch = Batch()
-        self.shards = self.chars = 0  # in the batch
-        self.done = self.reported = 0  # bytes of finished tasks, and as of the latest batch
+        self.shards = self.chars = 0  # the size of the current batch
+        self.done = self.reported = 0  # bytes of finished tasks: now, and at the last batch
 
     def batches(self) -> Iterator[Batch]:
         for task in self.job.tasks:
@@ -75,7 +75,7 @@ class _Run:
         except Exception as error:  # whatever one file holds, the others are still read
             reading.problem(describe(error))
             self.batch.failure = Problem(name, 0, describe(error))
-            # The next scan tries again: a lock or a permission can pass with no change to the file.
+            # Keep the old bookmark, so that the next scan retries even if the file is unchanged.
             stamp, reading.state, reading.messages = before.stamp, before.state, before.messages
         self.batch.excluded += reading.excluded
         is_empty = is_empty and not (reading.messages or reading.excluded)

@@ -26,7 +26,7 @@ def count_stored(shards: Sequence[Prepared], outcomes: Sequence[Outcome], report
 
 
 def count_preview(batch: Batch, report: Report, fingerprints: set[bytes]) -> None:
-    """For a dry run. `fingerprints` are those counted so far, and gain this batch's."""
+    """Count a dry run's batch. `fingerprints` holds the shards counted so far, and is updated."""
     count_problems(batch, report)
     for shards in batch.shards.values():
         for shard in shards:

@@ -14,7 +14,7 @@ class Mark(Struct, array_like=True, gc=False):
 
     tool: str
     stamp: Stamp = (0, 0)
-    state: bytes = b""  # its source's own
+    state: bytes = b""  # where the source stopped reading, in the source's own format
     messages: int = 0
     redactions: int = 0
     not_understood: bool = False
@@ -27,20 +27,20 @@ class Task(Struct, array_like=True, gc=False):
     target: str  # a path, a URL, or the rows themselves
     size: int = 0  # bytes to read
     stamp: Stamp = (0, 0)
-    mark: Mark | None = None  # of a history: where the last pass stopped
+    mark: Mark | None = None  # for a history file, where the last pass stopped
     first_line: int = 1
 
 
 class Job(Struct):
     tasks: list[Task]
-    lane: str  # "" follows the routes
+    lane: str  # if empty, the routes in the settings choose the lane
     settings: ImportSettings
     environ: dict[str, str]
     projects: dict[str, str]
 
 
 class Batch(Struct):
-    """Shards to store, and the bookmarks that hold once they and all earlier ones are stored."""
+    """Shards to store, and bookmarks to save once this and all earlier batches are stored."""
 
     shards: dict[str, list[Prepared]] = {}  # by lane
     marks: dict[str, Mark] = {}
@@ -50,4 +50,4 @@ class Batch(Struct):
     excluded: int = 0
     finished: list[tuple[str, bool]] = []  # of each task: its tool, and whether it was understood
     failure: Problem | None = None  # the latest task that could not be read to its end
-    done: int = 0  # bytes of the job
+    done: int = 0  # how many of the job's bytes have been read

@@ -23,7 +23,7 @@ class Found(NamedTuple):
 
 
 def sites(tools: Iterable[str], home: Home) -> list[Site]:
-    """The places of these tools that exist now, each once however many links lead to it."""
+    """Return these tools' existing history folders, each once however many links lead to it."""
     unique = {
         (os.path.realpath(place.root), place.patterns): Site(tool, place)
         for tool in tools
@@ -53,7 +53,7 @@ def history_tasks(
         elif mark.stamp == stamp:
             continue
         growth = stamp[0] - mark.stamp[0]
-        # A database shrinks when its log is folded in, and is still read only where it is new.
+        # A database shrinks at a WAL checkpoint, which does not mean that it must be read again.
         is_known_database = bool(mark.state) and site.place.stamp is database_stamp
         size = max(growth, 0) if growth > 0 or is_known_database else stamp[0]
         tasks.append(Task("history", path, size, stamp, mark))
@@ -82,5 +82,5 @@ def import_tasks(target: str, rules: Rules) -> list[Task]:
 
 
 def is_text(path: str) -> bool:
-    """A name in a legacy encoding cannot be bookmarked, shown or sent to the worker."""
+    """Whether a path is valid Unicode. Others cannot be bookmarked, shown or sent to the worker."""
     return path.isascii() or path.encode(errors="replace").decode() == path

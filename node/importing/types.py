@@ -14,13 +14,13 @@ Outcome = Literal["created", "duplicate", "forgotten"]
 
 class Sink(Protocol):
     async def store(self, shards: Sequence[Prepared], lane: str) -> Sequence[Outcome]:
-        """Durable on return."""
+        """Store the shards. They are on disk when this returns."""
 
     async def bookmarks(self) -> dict[str, bytes]:
-        """Losing them costs only a rescan."""
+        """Return the saved bookmarks. If they are lost, the next scan only takes longer."""
 
     async def save_bookmarks(self, changed: Mapping[str, bytes | None]) -> None:
-        """None removes a bookmark."""
+        """Save the changed bookmarks. A value of None removes one."""
 
 
 class ImportSettings(Struct, frozen=True):

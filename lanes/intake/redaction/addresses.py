@@ -24,14 +24,14 @@ _COOKIE_HEADER = Lazy(rf"(?i)cookies?{QUOTE}?\]?(?: ?[:=,] ?| (?=['\"\w]+=)){QUO
 _COOKIE = Lazy(r"""([\w.-]{1,80}+)="?([^\s;"'`\\]*+)"?(?:; ?)?""")
 _SESSION = Lazy(r"(?i)sess|sid$|auth|token|jwt|remember|login|identity|csrf|xsrf|clearance|ticket")
 _TRACKER = Lazy(r"(?i)_(?:g[a-z]{1,2}|fbp|hj|pk|utm)|ajs_|.*(?:consent|visitor|anon|device|cart)")
-# In a header, a cookie jar or a browser's export.
+# These are the names of session cookies, as a header, a cookie jar or a browser's export has them.
 _SESSION_NAME = Lazy(
     r"(?i:jsessionid|phpsessid|connect\.sid|asp\.net_sessionid)[=:] ?"
     r'|(?:JSESSIONID|PHPSESSID|connect\.sid|sessionid)(?:\t|",\s*"value": ?)'
 )
 _PATH_SECRET = Lazy(r"(?:[\w.-]{0,40}+/){1,6}?([\w-]{20,200}+)(?![.\w-]\w)")
 _UUID = Lazy(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-# After these, a random segment of the path is all that a caller needs.
+# On these hosts and routes, a random segment of the path is itself the credential.
 _SECRET_HOSTS = ("infura.io/", "alchemy.com/", "alchemyapi.io/", "quiknode.pro/", "hc-ping.com/")
 _SECRET_ROUTES = (
     "/hooks/",
@@ -80,8 +80,8 @@ def _path(text: str, at: int) -> Found:
     match = _PATH_SECRET.re.match(text, at)
     if not match or (text[at] == "/" and _UUID.re.match(match[1])):
         return ()
-    is_drawn = is_secret(match[1], Hint.RANDOM, Place.PROSE) and not has_words(match[1])
-    return (match.span(1),) if is_drawn else ()
+    looks_random = is_secret(match[1], Hint.RANDOM, Place.PROSE) and not has_words(match[1])
+    return (match.span(1),) if looks_random else ()
 
 
 def _cookies(text: str, at: int) -> Iterator[tuple[int, int]]:

@@ -17,7 +17,7 @@ _CALLED = [f" {verb} {whose} " for verb in ("as", "is") for whose in ("the", "my
 
 
 def _argument(triggers: str, lead: str, example: str, bare: Place | None = CODE) -> Rule:
-    """The password follows `lead`, which starts at one of the triggers."""
+    """Make a rule for a password that follows the pattern `lead`, which starts at a trigger."""
     pattern = Lazy(lead)
 
     def find(text: str, at: int) -> Found:

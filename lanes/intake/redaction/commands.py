@@ -9,7 +9,7 @@ from lanes.intake.redaction.values import QUOTE, secret_at
 
 PROSE, CODE, LITERAL = Place
 
-# The rest of one command, which may be continued over lines.
+# ARGS matches the rest of one command, which a backslash may continue over several lines.
 ARGS = r"(?:[^\n|;&]|(?<=\\)\n){0,240}?"
 _COMMAND = Lazy(r"""(?:[^\n|;&"']++|"[^"\n]*+"|'[^'\n]*+'|["']|(?<=\\)\n)++""")
 ARG = r"""(?:"[^"\n]{1,80}"|'[^'\n]{1,80}'|[^\s"'-]\S{0,80}+)"""
@@ -36,12 +36,12 @@ _OTHER_MEANING = Lazy(r"mysql|mariadb|rsync|docker (?:run|exec)|journalctl")
 def password_rule(
     name: str, triggers: str, find: Callable[[str, int], Found], example: str
 ) -> Rule:
-    """The triggers are parted by commas, and «» in the example stands for a password."""
+    """Make a rule from comma-separated triggers. In the example, «» stands for a password."""
     return Rule(name, tuple(triggers.split(",")), find, example.replace("«»", "«<password:14>»"))
 
 
 def _flag(programs: str, flag: str, example: str, bare: Place = CODE) -> Rule:
-    """The password follows `flag`, anywhere in a command that starts with one of the programs."""
+    """Make a rule for a password that follows `flag` in a command of one of the programs."""
     pattern = Lazy(rf"\s{flag}")
 
     def find(text: str, at: int) -> Iterator[tuple[int, int]]:
@@ -50,8 +50,8 @@ def _flag(programs: str, flag: str, example: str, bare: Place = CODE) -> Rule:
             for match in pattern.re.finditer(text, at, command.end() + 1):
                 yield from secret_at(text, match.end(), Hint.PASSWORD, LITERAL, bare)
             # The rest of a longer command is read if the program is named again.
-            read = min(command.end(), at + 100)
-            yield read, read
+            read_to = min(command.end(), at + 100)
+            yield read_to, read_to
 
     return password_rule("password-flag", programs, find, example)
 
@@ -62,14 +62,14 @@ def _piped(text: str, at: int) -> Found:
 
 
 def _through_file(text: str, at: int) -> Found:
-    """A value that is written to, or printed from, a file or variable with a telling name."""
+    """Find a value written to, or printed from, a file or variable named like a credential."""
     match = _SAVED.re.match(text, at, at + 200) or _PRINTED.re.match(text, at, at + 300)
     hint = hint_of(match[1][:64]) if match else Hint.NONE
     return secret_at(text, match.end(), hint, PROSE, PROSE) if match and hint else ()
 
 
 def _after_user(text: str, at: int) -> Found:
-    """Any program's `-u USER -p PASSWORD`, but for those whose `-p` means something else."""
+    """Find `-u USER -p PASSWORD` in any program, except those whose `-p` means something else."""
     match = _USER_THEN_PASSWORD.re.match(text, at)
     if not match or _OTHER_MEANING.re.search(text, max(0, at - 120), at):
         return ()

@@ -48,7 +48,7 @@ class CustomPattern:
         while at < len(data):
             edge = at + _WINDOW
             match = self._regex.search(data, at, edge)
-            # A match near the window's edge may be the stump of a longer one.
+            # A match near the window's edge may be only the start of a longer one.
             if edge < len(data) and (not match or match.end() > edge - _WINDOW // 2):
                 match = self._regex.search(data, at)
             if not match:

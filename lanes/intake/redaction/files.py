@@ -8,7 +8,7 @@ from lanes.intake.redaction.rule import Found, Lazy, Rule
 from lanes.intake.redaction.values import captured, secret_at
 
 _LONGEST_LINE = 600
-_BARREN_ROWS = 8  # after so many rows without a secret, the table has none or has ended
+_ROWS_WITHOUT_SECRET = 8  # after this many in a row, the table has no secrets or has ended
 _CELLS = {
     "|": Lazy(r"[^|]+"),
     "│": Lazy(r"[^│]+"),
@@ -70,19 +70,19 @@ def _column_hints(headings: list[str]) -> list[Hint]:
 
 
 def _rows(text: str, end: int, cells: Lazy, hints: list[Hint]) -> Iterator[tuple[int, int]]:
-    barren = 0
-    while any(hints) and barren < _BARREN_ROWS and text[end : end + 1] == "\n":
+    without_secret = 0
+    while any(hints) and without_secret < _ROWS_WITHOUT_SECRET and text[end : end + 1] == "\n":
         start, end = end + 1, _line_end(text, end + 1)
         if not text[start:end].strip():
             break
         row = list(cells.re.finditer(text[start:end]))
-        barren += 1
+        without_secret += 1
         for cell, hint in zip(row, hints, strict=False) if len(row) >= len(hints) else ():
             value = cell[0].strip(_PADDING)
             if hint and " " not in value and is_secret(value, hint, Place.PROSE):
                 first = start + cell.start() + cell[0].index(value)
                 yield first, first + len(value)
-                barren = 0
+                without_secret = 0
     yield end, end
 
 

@@ -8,16 +8,16 @@ from lanes.intake.redaction.rule import Lazy, words
 
 
 class Place(IntEnum):
-    """How sure the surroundings make it that this is a value at all."""
+    """Where a candidate stands, which says how likely it is to be a literal value."""
 
-    PROSE = 0  # it may be any word
-    CODE = 1  # it may be a variable or an expression
-    LITERAL = 2
+    PROSE = 0  # in a sentence, where it may be any word
+    CODE = 1  # in code, where it may be a variable or an expression
+    LITERAL = 2  # in quotes or in a setting, where it can only be a value
 
 
-JUDGED_CHARS = 96  # the start of a long value speaks for the whole
+JUDGED_CHARS = 96  # a longer value is judged by this many of its first characters
 
-# Templates, elisions and regular expressions, anywhere in the value.
+# A value that holds a template, an ellipsis or a regular expression only stands in for a secret.
 _HOLDS_STAND_IN = Lazy(
     r"\[redacted:|\$[{(]|\{\{|#\{|<%|\.\.\.|…|\*\*\*|•••|xxxxx|XXXXX|EXAMPLE|%\(|%s\W*%s"
     r"|\{[\w.]*\}|a-z|A-Z[\]a0]|0-9\]|\\[dws][+*{]|required\|"
@@ -62,7 +62,7 @@ CREDENTIAL = FOREIGN_PASSWORD | words(
     "credential credentials creds auth mypassword mysecret mypass mytoken yourpassword newpassword "
     "psk bearer authorization"
 )
-# What follows "password:" in schemas, forms, logs and sentences.
+# These words follow "password:" in schemas, forms, logs and sentences, and are not passwords.
 _ORDINARY = words(
     "none null nil true false yes no on off undefined empty unset blank string str bytes text int "
     "integer number bool boolean char varchar any object optional required default value values "
@@ -88,12 +88,12 @@ def is_secret(value: str, hint: Hint, place: Place) -> bool:
     if _IS_STAND_IN.re.match(value) or _HOLDS_STAND_IN.re.search(value):
         return False
     if " " in value:
-        return _is_passphrase(value) if hint is Hint.PASSWORD else _is_noise(value, place)
+        return _is_passphrase(value) if hint is Hint.PASSWORD else _is_salt(value, place)
     if _is_code(value, place):
         return False
-    if _could_be_drawn(value, hint, place) and _looks_drawn(value, place):
+    if _could_be_generated(value, hint, place) and _looks_generated(value, place):
         return hint > Hint.FAINT or _is_opaque(value)
-    return hint >= Hint.TOKEN and _is_chosen(value, hint, place)
+    return hint >= Hint.TOKEN and _could_be_human_chosen(value, hint, place)
 
 
 def is_sample(token: str) -> bool:
@@ -124,22 +124,22 @@ def _has_short_runs(value: str) -> bool:
     return max(map(len, value.replace("_", ".").replace("-", ".").split("."))) < 8
 
 
-def _could_be_drawn(value: str, hint: Hint, place: Place) -> bool:
-    """Whether, if it reads like no word, it is too long to be an abbreviation."""
+def _could_be_generated(value: str, hint: Hint, place: Place) -> bool:
+    """Whether the value has the length and characters of a generated secret, not an acronym's."""
     if hint is Hint.PASSWORD and place is Place.LITERAL:
         return not words_of(value) & CREDENTIAL or not _has_short_runs(value)
     any_symbol = hint is Hint.PASSWORD or (hint >= Hint.TOKEN and place is Place.LITERAL)
     if not (any_symbol or _MACHINE_MADE.re.fullmatch(value)):
         return False
     if _has_short_runs(value):
-        # In groups, as licence keys and recovery codes are.
+        # Licence keys and recovery codes are written in short groups.
         return len(value) >= 19 and any(map(str.isdigit, value)) and not has_words(value)
     sure = hint is Hint.PASSWORD or (hint >= Hint.TOKEN and place > Place.PROSE)
     is_snake_case = "_" in value and value.replace("_", "").isalpha() and len(value) < 28
     return len(value) >= (12 if sure else 16) and not (is_snake_case and has_words(value))
 
 
-def _looks_drawn(value: str, place: Place) -> bool:
+def _looks_generated(value: str, place: Place) -> bool:
     if is_random(value):
         return True
     # Chance makes one short key in a hundred half pronounceable.
@@ -153,7 +153,7 @@ def _is_opaque(value: str) -> bool:
     return len(value) >= 20 and not value.islower() and not _IDENTIFIER.re.fullmatch(value)
 
 
-def _is_chosen(value: str, hint: Hint, place: Place) -> bool:
+def _could_be_human_chosen(value: str, hint: Hint, place: Place) -> bool:
     """Whether a short or wordy value is one that a person would pick."""
     if value.isdigit():
         shortest = 4 if place is Place.LITERAL else 6
@@ -169,22 +169,22 @@ def _is_chosen(value: str, hint: Hint, place: Place) -> bool:
         return False
     if place < Place.LITERAL and "=" in value.rstrip("="):
         return False
-    telling = parts & CREDENTIAL or parts <= _ORDINARY
+    generic = parts & CREDENTIAL or parts <= _ORDINARY
     if hint < Hint.PASSWORD:
-        if telling or place is Place.PROSE or not _MACHINE_MADE.re.fullmatch(value):
+        if generic or place is Place.PROSE or not _MACHINE_MADE.re.fullmatch(value):
             return False
         if plain:
             return hint is Hint.SECRET and value.isalpha()
         return place is Place.LITERAL or not _VARIABLE.re.fullmatch(value)
     if place is Place.LITERAL:
-        return not plain or (value.isascii() and not telling)
+        return not plain or (value.isascii() and not generic)
     if len(value) < 6:
         return False
-    return not (_VARIABLE.re.fullmatch(value) and (telling or "_" in value))
+    return not (_VARIABLE.re.fullmatch(value) and (generic or "_" in value))
 
 
-def _is_noise(value: str, place: Place) -> bool:
-    """Drawn from all of ASCII, spaces included, as WordPress draws its keys."""
+def _is_salt(value: str, place: Place) -> bool:
+    """Whether the value is random over all of ASCII, spaces included, like WordPress's salts."""
     is_long = place is Place.LITERAL and len(value) >= 32 and value.count(" ") <= 4
     return is_long and value.isascii() and wordiness(value) < 0.35
 
@@ -194,5 +194,5 @@ def _is_passphrase(value: str) -> bool:
     parts = words_of(value)
     if not (value.isascii() and parts) or value[-1] in ".:?" or set(value) & set("=(){}<>|/\\"):
         return False
-    telling = len(parts & (_GRAMMAR | _ORDINARY)) + 2 * len(parts & (CREDENTIAL | _PLACEHOLDER))
-    return telling == 0 or (value.islower() and len(parts) >= 4 * telling)
+    generic = len(parts & (_GRAMMAR | _ORDINARY)) + 2 * len(parts & (CREDENTIAL | _PLACEHOLDER))
+    return generic == 0 or (value.islower() and len(parts) >= 4 * generic)

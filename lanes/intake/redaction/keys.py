@@ -43,7 +43,7 @@ _HEX_DUMP = Lazy(r"pri\w+:\s++([0-9a-f]{2}(?::\s{0,12}+[0-9a-f]{2}){14,}+)")
 
 
 def _lines(text: str, at: int) -> Found:
-    """The run of base64 lines that starts here."""
+    """Find the run of base64 lines that starts at `at`."""
     start = end = None
     while line := _LINE.re.match(text, at):
         full = len(line[1]) >= 24 and (start is not None or wordiness(line[1]) < 0.6)
@@ -76,7 +76,7 @@ def _block(text: str, at: int) -> Found:
 
 
 def _lines_in_margins(text: str, at: int) -> Found:
-    """Lines that each stand in other text: a log's prefix, grep's file name, an echo command."""
+    """Find a key whose lines each have a prefix, such as a log's, grep's or an echo command."""
     found: list[tuple[int, int]] = []
     while (line := _IN_MARGINS.re.match(text, at)) and (found or wordiness(line[1]) < 0.5):
         found.append(line.span(1))
@@ -87,7 +87,7 @@ def _lines_in_margins(text: str, at: int) -> Found:
 
 
 def _block_end(text: str, at: int) -> Found:
-    """The last lines of a key whose start was cut off. They are matched backwards."""
+    """Find the last lines of a key whose start was cut off, by matching backwards from its end."""
     if not _END.re.match(text, at + 5):
         return ()
     before = text[max(0, at - 4000) : at]

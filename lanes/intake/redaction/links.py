@@ -22,22 +22,26 @@ _FIELD = (
 )
 _LOOKS_UP = r"[\w.:]{0,40}?(?i:get|find|load|read|look|fetch|env|hash|sha|md5|uuid|\.(?:en|de)code)"
 _CALL = r"(?:new )?[\w.:\[\]&]{1,40}+!?\("
-# String::from("…"), Field(default="…")
+# A call may wrap the value, as in String::from("…") or Field(default="…").
 _WRAPPER = rf"(?:(?={_CALL})(?!{_LOOKS_UP}){_CALL}(?:default=)?){{1,3}}"
-# The value alone on the next line: a YAML block, or a paste after a colon.
+# The value may stand alone on the next line, as in a YAML block or a paste after a colon.
 _ALONE_BELOW = rf"(?=[\r\n]|\\n){_GAP}(?:```\w*{_GAP}|- )?(?=[^\s=:]{{6,300}}+={{0,2}}(?:[\r\n]|$))"
-# "for the staging database", "(expires in May)"
+# An aside may follow the name, such as "for the staging database" or "(expires in May)".
 ASIDE = (
     r"(?: (?:for|of|to|on|in|at|from|I|we|you|that|für|de|du|do|от|для)(?: [^\s:=]{1,40}+){1,5}?"
     r"| \([^()\n]{1,40}\))?"
 )
-# "the token was removed in this commit: …"
-_TURNS_AWAY = Lazy(r"(?i) (?:commit|hash|sha\d*|checksum|digest|fingerprint|id)(?::| is)\s*\Z")
+# These words say that something else follows, as in "the token was removed in this commit: …".
+_BEFORE_ID = Lazy(r"(?i) (?:commit|hash|sha\d*|checksum|digest|fingerprint|id)(?::| is)\s*\Z")
 ASSIGNMENT = Lazy(rf"{_CLOSE}[ \t]{{0,40}}+{_GIVES}(?:\*\*(?= ))?{COLOUR}?[ \t]{{0,40}}+")
 
 
 class Link(NamedTuple):
-    """`quoted` and `bare` say how each form of value is taken after it; None rules it out."""
+    """Text that joins a name to its value.
+
+    `quoted` and `bare` are the places in which a quoted and an unquoted value after it are judged.
+    None means that a value of that form is never a secret there.
+    """
 
     between: Lazy
     quoted: Place | None
@@ -112,9 +116,9 @@ AFTER_NAME = (
 
 
 def follow(links: tuple[Link, ...], text: str, at: int, hint: Hint) -> Found:
-    """The first secret that one of the links leads to."""
+    """Try the links in order at `at`, and return the first secret that follows one."""
     for between, quoted, bare in links:
         link = between.re.match(text, at, at + 400)
         if link and (found := secret_at(text, link.end(), hint, quoted, bare)):
-            return () if _TURNS_AWAY.re.search(link[0]) else found
+            return () if _BEFORE_ID.re.search(link[0]) else found
     return ()

@@ -1,4 +1,4 @@
-"""Values that are given a telling name: in code, configuration, headers, flags and prose."""
+"""Values whose name says that they are credentials: in code, settings, headers, flags and prose."""
 
 from string import ascii_letters, digits
 
@@ -12,8 +12,8 @@ from lanes.intake.redaction.values import secret_at
 
 PROSE, CODE, LITERAL = Place
 
-# From the trigger to the end of its name. "keyword", "passed" and "author" stop here.
-_TAIL = Lazy(
+# This matches from the trigger to the end of the name, and rejects "keyword" and "author".
+_REST_OF_NAME = Lazy(
     r"(?i:(?P<human>pass(?:word|wd|phrase|code)?|pwd?|pswd?|psk|mnemonic|phrase)|secret|token|key"
     r"|bearer|jwt|_pat|hmac|pepper|_salt|auth(?:orization)?|cred(?:ential)?"
     rf"|{'|'.join(PAIRS).replace(' ', '[ ._-]?')})s?(?![a-z])"
@@ -21,12 +21,12 @@ _TAIL = Lazy(
     rf"|(?P<foreign>(?u:(?i:{'|'.join(sorted(FOREIGN_PASSWORD))})))(?:(?<![a-z])|(?![a-z]))"
 )
 _NAME_CHARS = f"{ascii_letters}{digits}_.-"
-# Two cheap tests that dismiss most hits: nothing close by looks drawn, or only plain words follow.
-_DRAWN = Lazy(r"[0-9A-Z](?:(?<=\d)[A-Za-z]|(?<=[A-Za-z]\d)|(?<=[a-z][A-Z])[a-z]?[A-Z])")
+# Two cheap tests dismiss most triggers: nothing nearby looks random, or only plain words follow.
+_RANDOM = Lazy(r"[0-9A-Z](?:(?<=\d)[A-Za-z]|(?<=[A-Za-z]\d)|(?<=[a-z][A-Z])[a-z]?[A-Z])")
 _SENTENCE = Lazy(
     r"(?:,? [A-Za-z][a-z']{0,14}+(?![^ ,.])){0,8}+(?:\.(?:\s|$)|,? [a-z]+ [a-z]+[ ,.])"
 )
-# No value is made of these words, so in a flood of them only the last few can name one.
+# No value is made of these words, so in a long run of them only the last few need to be examined.
 _FLOOD = Lazy(
     rf"(?i)(?:[\s\"'=:,;|(_-]*+(?:{'|'.join(sorted(CREDENTIAL, reverse=True))}|is)){{16,}}+"
 )
@@ -50,29 +50,29 @@ _SECTION = Lazy(r"(?m)^\[[\w .-]+\]\r?$")
 
 
 def _find(text: str, at: int) -> Found:
-    tail = _TAIL.re.match(text, at, at + 64)
+    tail = _REST_OF_NAME.re.match(text, at, at + 64)
     if not tail:
         return ()
     end = tail.end()
     nothing = ((end, end),)
     assignment = ASSIGNMENT.re.match(text, end)
-    drawn = _DRAWN.re.search(text, end, end + (260 if text[end : end + 3] == '" {' else 120))
-    if not (assignment or drawn or (tail.lastgroup and not _SENTENCE.re.match(text, end))):
+    has_random = _RANDOM.re.search(text, end, end + (260 if text[end : end + 3] == '" {' else 120))
+    if not (assignment or has_random or (tail.lastgroup and not _SENTENCE.re.match(text, end))):
         return nothing
     if (flood := _FLOOD.re.match(text, end)) and flood.end() - 120 > end:
         return ((flood.end() - 120,) * 2,)
     start = at if tail["foreign"] else word_start(text, at, _NAME_CHARS)
     hint = _hint(text, start, end)
-    if not hint or (drawn and _is_in_blob(text, at)):
+    if not hint or (has_random and _is_in_blob(text, at)):
         return nothing
     if assignment and (found := _assigned(text, start, end, assignment.end(), hint)):
         return found
-    if not drawn and hint < Hint.SECRET:
+    if not has_random and hint < Hint.SECRET:
         return nothing
     return (
         _option(text, start, end, hint)
         or follow(AFTER_NAME, text, end, hint)
-        or (drawn and hint >= Hint.RANDOM and secret_near(text, end))
+        or (has_random and hint >= Hint.RANDOM and secret_near(text, end))
         or nothing
     )
 
@@ -97,7 +97,7 @@ def _hint(text: str, start: int, end: int) -> Hint:
 
 
 def _is_in_blob(text: str, at: int) -> bool:
-    """Base64 spells "key" and "pw" by chance, many times in a certificate."""
+    """Whether the trigger is inside base64, which often spells "key" and "pw" by chance."""
     before = text[max(0, at - 32) : at]
     run = _BASE64.re.match(text, at - len(before) + len(before.rstrip(BASE64_CHARS)), at + 32)
     blob = run[0] if run else ""
@@ -133,7 +133,7 @@ def _is_setting(text: str, start: int, end: int, at: int) -> bool:
 
 
 def _option(text: str, start: int, end: int, hint: Hint) -> Found:
-    """A value after only a space: --password …, ENV TOKEN …, PASSWORD '…', "set the key to …"."""
+    """Find a value after only a space, as in --password …, ENV TOKEN … or "set the key to …"."""
     space = _SPACE.re.match(text, end, end + 80)
     if not space:
         return ()

@@ -13,9 +13,9 @@ class Hint(IntEnum):
     NONE = 0
     FAINT = 1  # `key`: as often an identifier, so digests and UUIDs stay
     RANDOM = 2  # `STRIPE_KEY`: any long random value
-    TOKEN = 3  # `api_key`: machines choose it, mostly
+    TOKEN = 3  # `api_key`: the value is usually generated
     SECRET = 4  # `JWT_SECRET`: a token, or one word that a person chose
-    PASSWORD = 5  # people choose it
+    PASSWORD = 5  # `password`: a person chose the value, so it may be short and readable
 
 
 _WORD = Lazy(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\x00-\x7f]+")
@@ -59,12 +59,12 @@ _PLAIN_KEYS = _PLAIN_TOKENS | words(
     "translation bucket file entity record trace correlation commit build blob query item node "
     "peer verify etag socket s"
 )
-# Words that may follow the telling one without changing what the name means...
+# These words may follow "key" or "password" in a name without changing what the name means.
 _SAME = words(
     "value val material base data string str text plain plaintext raw hex b bytes encoded old new "
     "prod production staging dev test live local default confirm confirmation current header"
 )
-# ...and words that make it the name of something else.
+# These words make it the name of something else, as in `password_file`.
 _ABOUT = words(
     "id ids name names file path dir url uri endpoint arn ref hash hashed digest sha md checksum "
     "fingerprint thumbprint type kind version address addr uuid guid prefix pattern regex chars "
@@ -87,9 +87,9 @@ def names_something_else(label: str) -> bool:
 @lru_cache(maxsize=4096)
 def hint_of(name: str) -> Hint:
     parts = [part.lower() for part in _WORD.re.findall(name)]
-    shouted = name.isupper() and re.search("[A-Z0-9]_[A-Z]", name) is not None
+    is_constant = name.isupper() and re.search("[A-Z0-9]_[A-Z]", name) is not None
     for at in reversed(range(len(parts))):
-        hint = _hint(parts[at], parts[at - 1] if at else "", shouted)
+        hint = _hint(parts[at], parts[at - 1] if at else "", is_constant)
         if hint is None:
             continue
         rest = parts[at + 1 :]
@@ -101,11 +101,11 @@ def hint_of(name: str) -> Hint:
     return Hint.NONE
 
 
-def _hint(word: str, before: str, shouted: bool) -> Hint | None:
+def _hint(word: str, before: str, is_constant: bool) -> Hint | None:
     if word in FOREIGN_PASSWORD or _PASSWORD.re.fullmatch(word):
         return Hint.NONE if before in ("hashed", "hash") else Hint.PASSWORD
     if word == "pass":
-        return Hint.PASSWORD if shouted or _OWNER.re.fullmatch(before) else Hint.TOKEN
+        return Hint.PASSWORD if is_constant or _OWNER.re.fullmatch(before) else Hint.TOKEN
     if word == "phrase" and before in ("seed", "recovery", "pass", "secret"):
         return Hint.PASSWORD
     if f"{before} {word.removesuffix('s')}" in PAIRS:
@@ -115,8 +115,8 @@ def _hint(word: str, before: str, shouted: bool) -> Hint | None:
             return Hint.TOKEN if word == "key" else Hint.RANDOM
         if before in _PLAIN_KEYS:
             return Hint.NONE
-        return Hint.RANDOM if shouted else Hint.FAINT
-    if word == "secret" and shouted:
+        return Hint.RANDOM if is_constant else Hint.FAINT
+    if word == "secret" and is_constant:
         return Hint.SECRET
     if _TOKEN.re.fullmatch(word):
         return Hint.NONE if word == "token" and before in _PLAIN_TOKENS else Hint.TOKEN

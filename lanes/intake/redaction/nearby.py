@@ -6,7 +6,7 @@ from lanes.intake.redaction.randomness import has_words, wordiness
 from lanes.intake.redaction.rule import Found, Lazy
 
 _DISTANCE = 80
-# Standing alone, so not in a path or an address, and with no prefix such as an id's `cus_`.
+# A candidate stands alone, outside any path or address, and has no prefix such as an id's `cus_`.
 _STRING = r"""(?![a-z]{2,12}[_-])[A-Za-z0-9][\w+-]{11,200}+={0,2}(?![^\s"'`)\]},.;<\\])(?!\.\w)"""
 _CANDIDATE = Lazy(rf"""(?<![^\s"'`(\[{{=:>,]){_STRING}""")
 _NEXT_ITEM = Lazy(rf"[\s,\"'-]{{1,40}}+({_STRING})")
@@ -17,7 +17,7 @@ def secret_near(text: str, at: int) -> Found:
     for match in _CANDIDATE.re.finditer(text, at, at + _DISTANCE + 210):
         if match.start() > at + _DISTANCE:
             break
-        if _is_drawn(match[0]):
+        if _looks_random(match[0]):
             label = text[max(at, match.start() - 24) : match.start()]
             if names_something_else(label) or label.endswith((" user ", " account ")):
                 break
@@ -27,12 +27,12 @@ def secret_near(text: str, at: int) -> Found:
 
 def _with_rest_of_list(text: str, first: tuple[int, int]) -> Found:
     found = [first]
-    while (item := _NEXT_ITEM.re.match(text, found[-1][1])) and _is_drawn(item[1]):
+    while (item := _NEXT_ITEM.re.match(text, found[-1][1])) and _looks_random(item[1]):
         found.append(item.span(1))
     return found
 
 
-def _is_drawn(value: str) -> bool:
+def _looks_random(value: str) -> bool:
     if not _VARIED.re.match(value) or wordiness(value) >= 0.5 or has_words(value):
         return False
     return is_secret(value, Hint.TOKEN, Place.CODE)

@@ -1,4 +1,4 @@
-"""Tells drawn characters from words, without a dictionary."""
+"""Tells random characters from words, without a dictionary."""
 
 import re
 from itertools import pairwise
@@ -16,7 +16,7 @@ _PAIRS = (
     "ti tl to tr ts tt tu ty ua ub uc ue ui ul um un up ur us ut va ve vi wa we wh wi wo wr xc "
     "xt yp ys yt ze "
 )
-# As they can stand inside a word: "er", "Er" and "ER", but not "eR".
+# Each pair counts in the cases that a word can have: "er", "Er" and "ER", but not "eR".
 _COMMON = frozenset(
     (form[0], form[1]) for pair in _PAIRS.split() for form in (pair, pair.title(), pair.upper())
 )
@@ -26,7 +26,7 @@ _SAMPLE = 96
 
 
 def outline_table(letter: bytes, digit: bytes) -> bytes:
-    """For `translate`: all letters become one byte, all digits another, and all else a space."""
+    """Make a `translate` table from letters to one byte, digits to another, all else to " "."""
     every = (bytes([byte]) for byte in range(256))
     return b"".join(letter if b.isalpha() else digit if b.isdigit() else b" " for b in every)
 

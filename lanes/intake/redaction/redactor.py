@@ -1,4 +1,4 @@
-"""The redactor: one pass finds every trigger word, and only the rules it wakes are run."""
+"""The redactor: one pass finds every trigger word, and only those triggers' rules are run."""
 
 from codecs import utf_32_le_encode
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from lanes.intake.redaction.rule import Found
 from lanes.intake.redaction.rules import RULES
 from lanes.intake.redaction.spans import MARKER_START, Span, replace, settle, without_markers
 
-# Removing one secret can bare another, so a changed text is read again, but not for ever.
+# Removing one secret can expose another, so a changed text is read again, at most this many times.
 _PASSES = 8
 _LONG_RUN = 14
 _OUTLINE = outline_table(letter=b"a", digit=b"0")
@@ -25,7 +25,7 @@ class Redactor:
         self._custom = [CustomPattern(pattern) for pattern in patterns]
 
     def redact(self, text: str) -> tuple[str, int]:
-        """The text with a marker for each secret, and how many were removed."""
+        """Return the text with a marker in place of each secret, and how many were removed."""
         removed = passes = 0
         while passes < _PASSES and (spans := self.find(text)):
             text = replace(text, spans, 0, len(text))
@@ -34,7 +34,7 @@ class Redactor:
         return text, removed
 
     def find(self, text: str) -> list[Span]:
-        """Where the secrets are: in order, and not overlapping."""
+        """Return the spans of the secrets, in order and not overlapping."""
         spans = _built_in(text)
         for pattern in self._custom:
             spans += pattern.find(text)
@@ -43,7 +43,7 @@ class Redactor:
 
 def _built_in(text: str) -> list[Span]:
     folded = _fold(without_markers(text) if MARKER_START in text else text)
-    automaton, woken = _triggers()
+    automaton, finders = _triggers()
     hits = automaton.find_matches_as_indexes(folded, True)
     # A letter then a digit is rare outside random strings, so the search for them starts there.
     outline = folded.translate(_OUTLINE)
@@ -58,7 +58,7 @@ def _built_in(text: str) -> list[Span]:
     found = []
     read_to: dict[int, int] = {}
     for trigger, at, _ in hits:
-        number, find = woken[trigger]
+        number, find = finders[trigger]
         if at >= read_to.get(number, 0):
             for start, end in find(text, at):
                 read_to[number] = end
@@ -69,7 +69,7 @@ def _built_in(text: str) -> list[Span]:
 
 
 def _fold(text: str) -> bytearray:
-    """One lower-case byte for each character, so that offsets carry over.
+    """Return one lower-case byte for each character, so that offsets carry over.
 
     Beyond ASCII that is the code point's low byte. A false trigger is harmless: rules read the text
     itself. The search gives up the interpreter lock for bytes but not for a bytearray, and winning
@@ -83,7 +83,7 @@ def _fold(text: str) -> bytearray:
 @cache
 def _triggers() -> tuple[BytesAhoCorasick, list[tuple[int, Callable[[str, int], Found]]]]:
     words = [bytes(_fold(word)) for rule in RULES for word in rule.triggers]
-    woken = [(number, rule.find) for number, rule in enumerate(RULES) for _ in rule.triggers]
-    # Long runs wake the one rule that has no triggers. Their hits are numbered -1.
-    woken += [(number, rule.find) for number, rule in enumerate(RULES) if not rule.triggers]
-    return BytesAhoCorasick(words, implementation=Implementation.DFA), woken
+    finders = [(number, rule.find) for number, rule in enumerate(RULES) for _ in rule.triggers]
+    # The one rule without triggers comes last, because long runs are reported as trigger -1.
+    finders += [(number, rule.find) for number, rule in enumerate(RULES) if not rule.triggers]
+    return BytesAhoCorasick(words, implementation=Implementation.DFA), finders

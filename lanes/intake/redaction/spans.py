@@ -20,7 +20,7 @@ def marker(rule: str) -> str:
 
 
 def replace(text: str, spans: Iterable[Span], start: int, end: int) -> str:
-    """`text[start:end]` with a marker for each span. The spans are ordered and reach into it."""
+    """Return `text[start:end]` with a marker for each span. Spans are ordered and overlap it."""
     pieces: list[str] = []
     for span in spans:
         pieces += (text[start : span.start], marker(span.rule))
@@ -30,7 +30,7 @@ def replace(text: str, spans: Iterable[Span], start: int, end: int) -> str:
 
 
 def without_markers(text: str) -> str:
-    """The text with its markers blanked out, so that their words wake no rule."""
+    """Blank out the markers, so that the words in them trigger no rule."""
     return _MARKER.sub(lambda found: "\0" * len(found[0]), text)
 
 

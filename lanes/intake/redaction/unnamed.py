@@ -1,4 +1,4 @@
-"""Long random strings that no rule knows by shape or name: their prefix or place must tell."""
+"""Long random strings of no known shape or name, which are judged by their prefix and context."""
 
 from lanes.intake.redaction.judging import is_sample
 from lanes.intake.redaction.names import Hint, hint_of, names_something_else, words_of
@@ -72,7 +72,7 @@ def _find(text: str, at: int) -> Found:
     if not (_PATH.re.match(value) or _GOES_ON.re.match(text, end)):
         if _has_token_prefix(value, before):
             return ((start, end),)
-        if _is_in_secret_place(value, before, text[end : end + 1]) and _is_drawn(value):
+        if _is_in_secret_place(value, before, text[end : end + 1]) and _looks_random(value):
             return ((start, end),)
     return ((end, end),)
 
@@ -82,7 +82,7 @@ def _word_start(text: str, at: int) -> int:
     return start + 1 if text[start - 1 : start + 1] == "\n+" else start  # a diff's margin
 
 
-def _is_drawn(value: str) -> bool:
+def _looks_random(value: str) -> bool:
     return is_random(value) and not (value.isdigit() or has_words(value) or is_sample(value))
 
 
@@ -98,7 +98,7 @@ def _has_token_prefix(value: str, before: str) -> bool:
     if words_of(prefix) & _OF_IDS or names_something_else(f"{label} {prefix}"):
         return False
     names = _CREDENTIAL.re.findall(label)
-    return all(map(hint_of, names)) and _is_drawn(body)
+    return all(map(hint_of, names)) and _looks_random(body)
 
 
 def _is_in_secret_place(value: str, before: str, after: str) -> bool:
@@ -116,7 +116,7 @@ def _is_in_secret_place(value: str, before: str, after: str) -> bool:
 
 
 def _was_announced(before: str) -> bool:
-    """Whether a credential was spoken of just now, and nothing else that is long and random."""
+    """Whether the preceding words mention a credential, and no id, digest or commit."""
     folded = before.lower()
     is_mentioned = any(word in folded for word in _MENTIONS)
     if not (is_mentioned and _HANDED.re.search(before, len(before) - 60)):

@@ -29,7 +29,11 @@ _TRAILING = ".,:)]}>*|?"
 
 
 def secret_at(text: str, at: int, hint: Hint, quoted: Place | None, bare: Place | None) -> Found:
-    """The value that starts here, if it is a secret. A place of None rules that form out."""
+    """Return the range of the value that starts at `at`, if it is a secret.
+
+    A value in quotes is judged in the place `quoted`, and any other in `bare`.
+    A place of None means that a value of that form is never a secret here.
+    """
     opening = _OPENING.re.match(text, at, at + 64)
     assert opening is not None  # every part of the pattern is optional
     start, quote = opening.end(), opening["quote"]
@@ -74,7 +78,7 @@ def _bare(text: str, start: int, hint: Hint, place: Place) -> Found:
     if not match:
         return ()
     value = match[0].rstrip(_TRAILING)
-    # What the trimming took may show that this is no value: <name>, {name}, abc...
+    # The trimmed characters may show that this is a placeholder, such as <name>, {name} or abc...
     closer = _BRACKETS.get(match[0][0])
     if closer and (place < Place.LITERAL or closer in match[0]):
         return ()

@@ -45,7 +45,7 @@ Action = tuple[str, str]  # a verb, and its command or path
 
 
 def actions(tool: str | None, given: Input) -> list[Action]:
-    """What one tool call did. Searches, plans and memlane's own tools give nothing."""
+    """Return what one tool call did. Searches, plans and memlane's own tools are left out."""
     verb = _verb(tool or "")
     if verb and isinstance(given, str):
         given = decode_or_none(given, Arguments) or Arguments(patch=given)
@@ -77,20 +77,20 @@ def action_line(action: Action, folder: str) -> str:
     if verb != "Ran" and folder and text.startswith((f"{folder}/", f"{folder}\\")):
         text = text[len(folder) + 1 :]
     if len(text) > LINE_CHARS:
-        # Whole lines, or else whole words: the redactor would not know half a credential.
+        # Cut between lines or words, because the redactor would not recognise half a credential.
         head = text[:LINE_CHARS]
         text = f"{head.rpartition(chr(10))[0] or head.rpartition(' ')[0]} …"
     return f"{verb}: {text}"
 
 
 def line_size(action: Action) -> int:
-    """The most room that its line takes, whether or not the working directory is known."""
+    """Return the longest that the action's line can be, whatever the working directory is."""
     verb, text = action
     return len(verb) + min(len(text), LINE_CHARS) + len(":  …\n")
 
 
 def action_name(action: Action) -> str:
-    """The same whether the tool noted the path in full or from the working directory."""
+    """Name an action in the same way whether the tool recorded an absolute or a relative path."""
     verb, text = action
     return f"{verb}: {text if verb == 'Ran' else PureWindowsPath(text).name}"
 

@@ -34,8 +34,8 @@ class Context(Struct):
     folder: str = ""
     remote: str = ""
     branch: str = ""
-    time: int | None = None  # the latest known, which stands in where a message has none
-    scope: str = ""  # where messages without an id are told apart; the thread unless set
+    time: int | None = None  # the latest time seen, which is used for a message that has none
+    scope: str = ""  # repeats of a text are counted within this, or if it is empty, the thread
     occurrences: dict[str, tuple[int, int]] = field(default_factory=dict)
 
 
@@ -59,18 +59,19 @@ class Step(Struct):
     record: str | None
     time: int | None
     position: int
-    first: Action | None = None  # names a step that has neither words nor a record
-    size: int = 0  # no less than the length of its text
+    first: Action | None = None  # the first action, which identifies a step with no words or id
+    size: int = 0  # an upper bound on the length of the step's text
     lines: dict[str, None] = field(default_factory=dict)
-    draft: Draft | None = None  # once there are words
+    draft: Draft | None = None  # set once the assistant has said something
     words: str = ""
 
 
 class Conversation:
-    """Actions trail the words before them, or the words after them if a turn opens with actions.
+    """Collects one thread's messages as drafts.
 
-    So a message only ever grows, and the lane keeps the longest copy of it: a file read piece by
-    piece ends in the same shards as a file read whole.
+    The assistant's actions are appended to its previous message, or to its next one if the turn
+    opens with actions. A message therefore only grows. The lane keeps the longest copy of each, so
+    a file that is read piece by piece yields the same shards as one that is read whole.
     """
 
     def __init__(self, reading: Reading, context: Context, source: str = "") -> None:
@@ -123,7 +124,7 @@ class Conversation:
             self.end_turn()
 
     def end_turn(self) -> None:
-        """Nothing more joins the latest step. Actions with no words become a message."""
+        """Close the current step. If it has only actions, they become a message of their own."""
         step, self.step = self.step, None
         if step and step.first and not step.draft:
             record = step.record and f"{step.record}/did"
@@ -192,13 +193,16 @@ class Conversation:
 
 
 def text_digest(text: str) -> str:
-    """Frozen. White space does not count: each shape joins a message's pieces its own way."""
+    """Hash a text for use in shard ids, so this must never change.
+
+    White space is ignored, because each file format joins a message's pieces in its own way.
+    """
     bare = "".join(unicodedata.normalize("NFC", text).split())
     return hashlib.blake2b(bare.encode(), digest_size=8).hexdigest()
 
 
 def without_recall(text: str) -> str:
-    """Cut out what memlane recalled, and a frame of it whose end was lost."""
+    """Remove the blocks that memlane's recall injected, even one whose closing tag was lost."""
     if _RECALL not in text:
         return text
     return f"\n{cut(text, _RECALL)}".partition(f"\n<{_RECALL}")[0]

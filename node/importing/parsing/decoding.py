@@ -45,7 +45,7 @@ def decode(data: bytes | str, shape: type[T]) -> T:
 
 
 def decode_or_none(data: object, shape: type[T]) -> T | None:
-    """For values that are a help when they can be read, and no loss when they cannot."""
+    """Parse optional JSON. Return None, and report nothing, if it is absent or broken."""
     try:
         return decode(data, shape) if isinstance(data, bytes | str) else None
     except BROKEN:
@@ -63,7 +63,7 @@ def read_text(path: Path) -> str:
 
 
 def companion(path: Path, shape: type[T]) -> T | None:
-    """A JSON file that describes a history, if it is there and can be read."""
+    """Read a JSON file that describes a history. Return None if it is absent or broken."""
     try:
         return decode_or_none(read_bytes(path), shape) if path.is_file() else None
     except (OSError, ValueError, InvalidInput):

@@ -24,9 +24,9 @@ _HELD_DRAFTS = 32
 
 
 class Progress(msgspec.Struct, array_like=True):
-    end: int = 0  # every message before this offset has been given out
-    check: int = 0
-    # The assistant's latest step may yet grow, but it is text, which may not be saved.
+    end: int = 0  # every message before this offset has been yielded
+    check: int = 0  # a checksum of the file up to `end`, which shows whether it was rewritten
+    # The assistant's latest step may still grow, but a bookmark must hold no message text.
     # So the next pass starts where the step began, and reads it again.
     start: int = 0
     line: int = 1
@@ -34,13 +34,13 @@ class Progress(msgspec.Struct, array_like=True):
 
 
 class Anything(msgspec.Struct):
-    """Any JSON object, with only the name of its kind."""
+    """Any JSON object. Only its `type` is decoded."""
 
     type: object = None
 
 
 def lines(reading: Reading, file: IO[bytes], number: int = 1) -> Iterator[tuple[int, bytes]]:
-    """Numbered lines, with `reading.offset` at the end of each. A half-written one is left."""
+    """Yield numbered lines, and advance `reading.offset`. A half-written last line is left."""
     while line := file.readline(LINE_BYTES):
         size = len(line)
         if not line.endswith(b"\n"):
@@ -83,7 +83,7 @@ def follow(
     else:
         progress, reading.messages, reading.restarted = Progress(), 0, True
     conversation = Conversation(reading, context)
-    drafts, given = conversation.drafts, dict[str, int]()
+    drafts, yielded = conversation.drafts, dict[str, int]()
     reading.offset = start = progress.start
     with _open(reading.path, start) as file:
         for number, line in lines(reading, file, progress.line):
@@ -96,7 +96,7 @@ def follow(
                 if is_new and not line.isspace() and (not known or known.type in spoken):
                     reading.problem(describe(error), number)
             if not is_new:
-                given.update((draft.record, len(draft.body)) for draft in drafts)
+                yielded.update((draft.record, len(draft.body)) for draft in drafts)
             if not conversation.step:
                 progress.start, progress.line = reading.offset, number + line.endswith(b"\n")
             elif conversation.step is not step:
@@ -104,9 +104,9 @@ def follow(
                 progress.context = msgspec.msgpack.encode(context)
             start = reading.offset
             if len(drafts) > _HELD_DRAFTS:
-                yield from _fresh(reading, drafts[:-1], given)
+                yield from _fresh(reading, drafts[:-1], yielded)
                 del drafts[:-1]  # the last may still grow
-    yield from _fresh(reading, drafts, given)
+    yield from _fresh(reading, drafts, yielded)
     if not conversation.step:
         progress.context = msgspec.msgpack.encode(context)
     if reading.path.suffix != ".zst":
@@ -114,14 +114,14 @@ def follow(
         reading.state = msgspec.msgpack.encode(progress)
 
 
-def _fresh(reading: Reading, drafts: list[Draft], given: dict[str, int]) -> list[Draft]:
-    """Those that an earlier pass has not given out, or that have grown since."""
-    reading.messages += sum(draft.record not in given for draft in drafts)
-    return [draft for draft in drafts if given.get(draft.record) != len(draft.body)]
+def _fresh(reading: Reading, drafts: list[Draft], yielded: dict[str, int]) -> list[Draft]:
+    """Return the drafts that no earlier pass yielded, or that have grown since."""
+    reading.messages += sum(draft.record not in yielded for draft in drafts)
+    return [draft for draft in drafts if yielded.get(draft.record) != len(draft.body)]
 
 
 def _only_grew(path: Path, progress: Progress) -> bool:
-    """A file that changed without growing was cut short, or edited in place."""
+    """Whether the file was only appended to since the last pass, and not truncated or edited."""
     return 0 < progress.end < path.stat().st_size and progress.check == _check(path, progress.end)
 
 

@@ -18,7 +18,7 @@ def file_stamp(path: str) -> Stamp:
 
 
 def joint_stamp(path: str, *companions: str) -> Stamp:
-    """One stamp for a file and for those of its companions that hold anything."""
+    """Return one stamp that changes when the file or any non-empty companion file does."""
     size, changed = file_stamp(path)
     for companion in companions:
         try:

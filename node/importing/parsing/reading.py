@@ -1,4 +1,4 @@
-"""One pass over one file: what a source is given, and what it leaves behind."""
+"""One pass over one file: the inputs of a source's reader, and the state that it saves."""
 
 import zlib
 from collections.abc import Callable, Collection, Iterator
@@ -33,11 +33,11 @@ class Reading:
     tool: str
     path: Path
     home: Home
-    locate: Callable[[str, str], Project | None]  # folder and remote; None if it is excluded
-    known_folders: Collection[str]  # for tools that keep only a hash or a slug of theirs
+    locate: Callable[[str, str], Project | None]  # (folder, remote) -> project; None if excluded
+    known_folders: Collection[str]  # for tools that record only a folder's hash or slug
     report: Callable[[str, int], None]  # a problem, and its line
-    modified: int = 0  # microseconds: the time of last resort
-    state: bytes = b""  # the source's own, kept between passes; never holds message text
+    modified: int = 0  # the file's time in microseconds, for messages that have no other
+    state: bytes = b""  # what the source saves between passes; never message text
     messages: int = 0  # in the whole file, earlier passes included
     strange: int = 0  # records that were broken, or of no known shape
     excluded: int = 0
@@ -46,7 +46,7 @@ class Reading:
     line: int = 0  # of the latest draft, where the source can tell
 
     def beside(self, path: Path) -> "Reading":
-        """A look at another file, whose problems are reported when its own turn comes."""
+        """Return a silent reading of another file. Its problems are reported when it is scanned."""
         return replace(self, path=path, report=lambda message, line: None, state=b"")
 
     def problem(self, message: str, line: int = 0) -> None:
@@ -70,21 +70,21 @@ class Reading:
 
     @contextmanager
     def conversations(self) -> Iterator[dict[str, Seen]]:
-        """What has been seen of each conversation in this file; saved if the pass completes."""
+        """Yield how far each conversation in this file was read, and save it on success."""
         seen = self.restore(dict[str, Seen])
         yield seen
         self.messages = sum(each.count for each in seen.values())
         self.state = msgspec.msgpack.encode(seen)
 
     def unseen(self, drafts: list[Draft]) -> Iterator[Draft]:
-        """The new messages of a file that holds one conversation and was read whole."""
+        """Yield the new messages of a file that holds one conversation and was read whole."""
         with self.conversations() as seen:
             yield from advance(seen.setdefault("", Seen()), drafts)
 
 
 def advance(seen: Seen, drafts: list[Draft]) -> list[Draft]:
-    """The drafts past `seen`, which moves to their end. All of them, if an earlier one changed."""
-    if not drafts:  # caught in the middle of being written, as likely as not
+    """Return the drafts after `seen`, or all if an earlier one changed, and update `seen`."""
+    if not drafts:  # the file may be half written, so the bookmark is kept
         return []
     sums = [0]
     for draft in drafts:
@@ -97,7 +97,7 @@ def advance(seen: Seen, drafts: list[Draft]) -> list[Draft]:
 
 
 def describe(error: Exception) -> str:
-    """Why something could not be read, in words that quote none of it."""
+    """Say why something could not be read, without quoting any of its text."""
     if isinstance(error, InvalidInput):
         return str(error)
     if isinstance(error, msgspec.ValidationError):

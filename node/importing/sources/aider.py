@@ -40,7 +40,7 @@ def read(reading: Reading) -> Iterator[Draft]:
 
 
 def _lines(session: str) -> Iterator[tuple[str, str]]:
-    """Each line and who wrote it. Aider ends its own with two spaces, unless they were trimmed."""
+    """Yield each line with its author. Aider ends its own lines with two spaces, unless trimmed."""
     padded = "  \n" in session
     fences, who, in_output = Fences(), _OUTPUT, False
     for line, following in pairwise([*session.split("\n"), ""]):

@@ -106,11 +106,11 @@ def _handle(conversation: Conversation, context: Context, record: Record) -> Non
     if queued and queued.type == "queued_command" and queued.commandMode in ("prompt", None):
         role, content = USER, queued.prompt
         if not record.uuid and (time := moment(record.timestamp)):
-            # A fork keeps the time, but not the session.
+            # A fork's copy has the same time but another session, so the id is made from the time.
             record.uuid = f"{time}/{text_digest(_opening(content))}"
     elif role in (USER, ASSISTANT) and record.message and record.message.content is not None:
         content = record.message.content
-        if role == USER and _is_tool_result(content):  # nine in ten
+        if role == USER and _is_tool_result(content):  # nine in ten user records are these
             return
     else:
         conversation.reading.strange += role not in _BOOKKEEPING
@@ -137,7 +137,7 @@ def _handle(conversation: Conversation, context: Context, record: Record) -> Non
 
 
 def _is_gone_below(cwd: str, context: Context) -> bool:
-    """Once a subfolder is gone, only the session can say which project it was part of."""
+    """Whether `cwd` is a deleted subfolder of the session's folder, whose project it keeps."""
     inner, outer = portable(cwd), portable(context.folder)
     return bool(outer) and inner.startswith(f"{outer}/") and not os.path.isdir(cwd)
 
@@ -154,7 +154,7 @@ def _opening(content: Content) -> str:
 
 
 def _typed(text: str) -> str:
-    """What the person typed, out of a block of text that is stored under their name."""
+    """Return what the person typed in a `user` block, without the text that the tool added."""
     text = cut(text, *_INJECTED).strip()
     if text.startswith(("<command-name>", "<command-message>")):
         words = inside(text, "command-args")
@@ -165,7 +165,7 @@ def _typed(text: str) -> str:
 
 
 def _launch_folder(reading: Reading, project: Path) -> str:
-    """The working directory behind a project folder, whose own name cannot be reversed."""
+    """Find the working directory of a folder in `projects`, whose name is a lossy form of it."""
     if project.parent.name != "projects":
         return ""
     for folder in reading.known_folders:

@@ -120,7 +120,7 @@ def _messages(conversation: Conversation, messages: list[Message]) -> None:
 
 
 def _sent(conversation: Conversation, messages: list[Message]) -> None:
-    """Divided as the extension showed it: a reply's words, then those in its call of a tool."""
+    """Add the messages sent to the model, split as the extension shows them so that ids agree."""
     for message in messages:
         blocks = message.content if isinstance(message.content, list) else [message.content or ""]
         time = moment(message.ts)
@@ -147,7 +147,7 @@ def _task(conversation: Conversation, entries: list[Shown]) -> None:
         role = USER if index == 0 and kind == "text" else _SPEAKERS.get(kind or "")
         if role:
             words = detail and role == ASSISTANT and (detail.question or detail.response)
-            # Known by its text, as in what was sent to the model, which has no times.
+            # A message is identified by its text, because the copy sent to the model has no time.
             conversation.said(role, words or text.removesuffix("HAS_CHANGES"), None, time)
         else:
             conversation.did(_actions(kind, text, detail), None, time)

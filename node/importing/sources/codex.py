@@ -48,7 +48,7 @@ _INJECTED = (
     "Warning: The maximum number of unified exec",
 )
 _REQUEST = "## My request for Codex:"
-_BURST = 250_000  # microseconds: the lines that a fork copies follow one another this closely
+_COPY_GAP = 250_000  # microseconds: the lines that a fork copies follow one another this closely
 _UNIQUE_ID_CHARS = 32  # early releases numbered their turns from zero
 
 
@@ -93,8 +93,8 @@ class Document(Struct):
 class Session(Context):
     has_header: bool = False
     is_subagent: bool = False
-    stream: str = ""  # each turn is written to two streams; the first to speak is the one read
-    own_from: int = 0  # lines with a lower ordinal are inherited
+    stream: str = ""  # Codex writes each message to two streams; only the first one seen is read
+    own_from: int = 0  # a subagent's lines below this ordinal are copies of its parent's
     copied_at: int | None = None  # the time of the latest line, while a parent's are being copied
     in_turn: bool = False  # `scope` is a turn's id, which a fork's copy shares with the original
 
@@ -119,7 +119,7 @@ def read(reading: Reading) -> Iterator[Draft]:
 def _handle(conversation: Conversation, session: Session, line: Line) -> None:
     item, time = line.payload or line, moment(line.timestamp)
     if session.copied_at and time:
-        session.copied_at = time if time - session.copied_at < _BURST else None
+        session.copied_at = time if time - session.copied_at < _COPY_GAP else None
         if not session.copied_at and not session.in_turn:
             session.scope, session.occurrences = "", {}
     conversation.estimated = bool(session.copied_at)

@@ -176,7 +176,7 @@ def _tagged_time(text: str) -> int | None:
 
 
 def _folder(reading: Reading, slug: str) -> str:
-    """The folder behind a slug, which cannot tell a separator from a dash: so look for it."""
+    """Search the disk for a slug's folder, since a slug writes separators and dashes alike."""
     wanted = _slug(slug)
     for folder in reading.known_folders:
         if _slug(folder) == wanted:

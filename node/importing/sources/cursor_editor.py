@@ -20,8 +20,8 @@ from node.importing.parsing.reading import Reading, Seen, advance
 _DATABASE = "state.vscdb"
 _OLDEST_CHATS = "workbench.panel.aichat.view.aichat.chatdata"
 _ROLES: dict[object, str] = {1: USER, 2: ASSISTANT, "user": USER, "ai": ASSISTANT}
-_LATEST = 3  # chats that are always read again, since a row updated in place leaves no trace
-# Answered from the index alone: the values can run to gigabytes.
+_LATEST = 3  # this many recent chats are always reread, as an update in place leaves no trace
+# SQLite answers this query from the index alone, which matters because values can be gigabytes.
 _VERSIONS = """
     SELECT chat, count(*), max(row) FROM (
         SELECT substr(key, 14) AS chat, rowid AS row FROM cursorDiskKV
@@ -149,7 +149,7 @@ def _composers(reading: Reading, db: sqlite3.Connection, seen: dict[str, Seen]) 
 
 
 def _bubbles(reading: Reading, db: sqlite3.Connection, chat: str, of: Composer) -> list[Bubble]:
-    """In the order of the composer's list, then those that it does not name."""
+    """Return a chat's messages in the order that it lists them, then the unlisted ones by time."""
     rows: dict[str | None, Bubble] = {}
     for key, value in db.execute(f"SELECT key, value {_BUBBLES} ORDER BY rowid", (chat,)):
         if value and (bubble := reading.decode(value, Bubble)):
@@ -158,7 +158,7 @@ def _bubbles(reading: Reading, db: sqlite3.Connection, chat: str, of: Composer) 
         rows.pop(b.bubbleId, b) for b in of.fullConversationHeadersOnly or of.conversation or ()
     ]
     bubbles = listed + sorted(rows.values(), key=lambda bubble: _time(bubble) or 0)
-    # Half a reply would be another message than the whole of it.
+    # A reply is identified by its text, so an unfinished one would become a second shard.
     is_writing = of.generatingBubbleIds or of.status == "generating"
     if is_writing and bubbles and _ROLES.get(bubbles[-1].type) == ASSISTANT:
         bubbles.pop()
@@ -171,7 +171,7 @@ def _drafts(reading: Reading, context: Context, bubbles: list[Bubble]) -> list[D
         role, time = _ROLES.get(bubble.type), _time(bubble)
         reading.strange += not role
         if role:
-            # Known by its text, not by its id: the transcript, which outlives the chat, has none.
+            # The bubble's id is not used, because the transcript that outlives the chat has no ids.
             text = bubble.text or bubble.rawText or ""
             conversation.said(role, spoken(text) if role == ASSISTANT else text, None, time)
         if tool := bubble.toolFormerData:

@@ -26,8 +26,8 @@ def traced(history: list[Message], log: list[Prompt], tag: str) -> list[tuple[Pr
         for digest in {text_digest(prompt) for prompt, _ in turns}
         for session in {log[number].sessionId for number in logged[digest]}
     )
-    # Backwards from the save, leaving a session only when it has no earlier such prompt: a chat
-    # that was resumed spans several, and others may have run at the same time.
+    # Match the turns backwards from the save, and stay in one session while it has the prompts.
+    # A resumed chat spans several sessions, and unrelated ones may have run at the same time.
     session, found = log[end].sessionId if saves else "", list[tuple[Prompt, Message]]()
     for text, messages in turns:
         ranks = [

@@ -59,7 +59,7 @@ def _chat(reading: Reading) -> list[Draft]:
     conversation = Conversation(reading, context)
     for message in messages:
         role, time = ROLES.get(message.type or ""), moment(message.timestamp)
-        # Words are known by their text, as in the prompt log and checkpoints, which outlive a chat.
+        # The message's id is not used: the prompt log and checkpoints outlive a chat and have none.
         if role == ASSISTANT:
             conversation.said(role, words(message), None, time)
             calls = message.toolCalls or ()
@@ -113,7 +113,7 @@ def _checkpoint(reading: Reading) -> Iterator[Draft]:
 
 
 def _unrecorded(reading: Reading, said: list[tuple[Prompt, str, str]]) -> Iterator[Draft]:
-    """Of these words, each with its turn's prompt and its role, those with no chat file."""
+    """Yield the messages whose session has no chat file. Each is given as (prompt, role, text)."""
     project = reading.path.parent
     recorded = {chat.stem[-8:] for chat in project.glob("chats/session-*.json*")}
     folder = _folder(reading, project)

@@ -65,7 +65,7 @@ def read(reading: Reading) -> Iterator[Draft]:
 
 
 def _tree_stamp(path: str) -> Stamp:
-    """A session's file need not change when its latest messages gain parts."""
+    """Stamp a session with its latest messages, which can grow while its own file is unchanged."""
     storage = Path(path).parents[2]
     messages = _files(storage / "message" / Path(path).stem)[-2:]
     parts = [part for message in messages for part in _files(storage / "part" / message.stem)]
@@ -148,7 +148,7 @@ def _load_v2(db: sqlite3.Connection, conversation: Conversation, session: str) -
 def _add(
     conversation: Conversation, record: str, message: Message, created: object, parts: list[Part]
 ) -> None:
-    """Identity is the message's id, which is all that the three generations share."""
+    """Add a message under its id, the only thing that OpenCode's three formats share."""
     if message.role not in (USER, ASSISTANT):
         conversation.reading.strange += 1
     elif message.summary is not True:

@@ -36,7 +36,7 @@ class Captions(Struct):
 
 
 class _Silent:
-    """yt-dlp's messages name the video, and logs hold no memory text."""
+    """Discards yt-dlp's messages, because they name the video and logs must hold no memory text."""
 
     def debug(self, message: str) -> None:
         pass
@@ -73,7 +73,7 @@ def read(reading: Reading, url: str) -> list[Draft]:
 
 
 def choose_track(info: dict[str, Any]) -> dict[str, Any]:
-    """Captions in the spoken language before translations, and written before automatic ones."""
+    """Prefer captions in the spoken language to translations, and written to automatic ones."""
     if "entries" in info:
         raise InvalidInput("it is a playlist or a channel: give the address of one video")
     spoken = (info.get("language") or "en").partition("-")[0]
