@@ -4,9 +4,9 @@ from msgspec import structs
 
 from lanes.backup.records import Manifest
 from lanes.log.entering import is_pairing, name_at
-from lanes.log.keys import Source
 from lanes.log.lane import Lane
 from lanes.log.lanes import PERSONAL, Log
+from lanes.log.membership import Source
 from lanes.log.reader import LogReader
 from lanes.log.walking import shards_after
 from lanes.shards.writing import id_in, trails_of
@@ -57,7 +57,7 @@ def _place(log: Log, restored: Lane, manifest: Manifest) -> Lane:
         log.update(restored, name=PERSONAL, absorbs=Source(own.id, erase_after=True))
         return restored
     if own.role == Role.ADMIN and (moved_on or log.is_sole_member(restored)):
-        log.update(own, absorbs=Source(restored.id, erase_after=True))
+        log.update(own, absorbs=Source(restored.id, erase_after=True, from_backup=True))
         return own
     log.update(restored, name=log.free_name(name_at(PERSONAL, manifest.device)))
     return restored

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from lanes.log.keys import Membership
+from lanes.log.membership import Membership
 from protocol import limits
 from protocol.entries import Time
 from protocol.envelopes import Envelope

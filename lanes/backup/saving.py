@@ -7,9 +7,9 @@ from lanes.backup.records import Addresses, Kept, Manifest, Page, SavedLane
 from lanes.backup.sealed import SealedWriter
 from lanes.backup.target import require_replaceable
 from lanes.checkup.signatures import damaged_payloads, signed_header
-from lanes.log.keys import Membership
 from lanes.log.lane import Lane
 from lanes.log.lanes import PERSONAL, Log
+from lanes.log.membership import Membership
 from lanes.log.walking import arrivals_after
 from lanes.storage import Storage
 from lanes.system.database import Connection, DatabaseThread

@@ -3,6 +3,7 @@
 from functools import partial
 from itertools import zip_longest
 
+from lanes.index.documents import memory_in
 from lanes.index.follower import Index, connect_index
 from lanes.index.reader import Reader
 from lanes.log.reader import Trail
@@ -10,7 +11,6 @@ from lanes.log.walking import Visitor
 from lanes.search.types import ABSENT, RETRACTED
 from lanes.storage import Storage
 from lanes.system.database import Connection, DatabaseError, DatabaseThread, column
-from protocol.merge import merge
 
 _RECHECKED = 1000
 
@@ -65,7 +65,7 @@ def _logged(reader: Reader, numbers: list[int]) -> list[int]:
 
 
 def _state(trail: Trail) -> int:
-    if (shard := merge(trail.entries)) is None:
+    if (shard := memory_in(trail)) is None:
         return ABSENT
     return RETRACTED if shard.retraction else shard.sensitivity + 1
 

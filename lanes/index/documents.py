@@ -5,8 +5,16 @@ from msgspec import structs
 from lanes.log.reader import LogReader, Trail
 from lanes.search.types import Document, Link
 from protocol.entries import Kind, Sensitivity
-from protocol.merge import Shard
+from protocol.merge import Shard, merge
 from protocol.sealing import shard_id
+
+RULES = "memlane-rules"  # the kind of a shard that holds a person's rules, for all their devices
+
+
+def memory_in(trail: Trail) -> Shard | None:
+    """Return the trail's shard, unless it is gone or holds rules, which nothing lists."""
+    shard = merge(trail.entries)
+    return shard if shard and shard.content.kind != RULES else None
 
 
 def documents_of(log: LogReader, trail: Trail, shard: Shard) -> list[Document]:

@@ -20,7 +20,7 @@ import sqlite_vec
 from msgspec import Struct, msgpack
 
 from lanes import search
-from lanes.index.documents import documents_of
+from lanes.index.documents import documents_of, memory_in
 from lanes.log.lane import Lane
 from lanes.log.reader import LogReader, Trail
 from lanes.log.schema import last_revisit, last_row
@@ -36,7 +36,7 @@ from lanes.system.database import (
     truncate_journal,
     value,
 )
-from protocol.merge import covering, merge, tombstones
+from protocol.merge import covering, tombstones
 
 logger = logging.getLogger(__name__)
 
@@ -240,7 +240,7 @@ class Index:
     def _apply(self, trails: Sequence[Trail]) -> None:
         documents, gone, locked, opened = [], [], [], []
         for trail in trails:
-            if shard := merge(trail.entries):
+            if shard := memory_in(trail):
                 documents += documents_of(self._log, trail, shard)
             elif trail.document:
                 gone.append(trail.document)

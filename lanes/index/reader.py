@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import json, structs
 
+from lanes.index.documents import memory_in
 from lanes.index.follower import Index, connect_index
 from lanes.index.views import Events, Hit, Showing, Shown, history, shard_fields
 from lanes.log.lane import Lane
@@ -171,7 +172,7 @@ def export_page(
         # An export gives the prior utility, which importing it again should not see decayed.
         shard_fields(trail, shard, now, Sensitivity.SECRET) | {"utility": shard.content.utility}
         for trail in trails
-        if (shard := merge(trail.entries)) and not shard.retraction
+        if (shard := memory_in(trail)) and not shard.retraction
     ]
     return last, json.Encoder().encode_lines(rows)
 

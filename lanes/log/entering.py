@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from lanes.log.keys import Membership, Source
 from lanes.log.lane import Lane
 from lanes.log.lanes import PERSONAL, Log
+from lanes.log.membership import Membership, Source
 from protocol import limits
 from protocol.errors import NotAllowed, Rejected
 from protocol.facts import Role, printable

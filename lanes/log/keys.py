@@ -7,33 +7,11 @@ import msgpack
 import msgspec
 from msgspec import Struct
 
+from lanes.log.membership import Membership
 from lanes.system.files import write_private
 from protocol.errors import MemlaneError
-from protocol.roster import Member, SignedHeader
 
 FORMAT = 1
-
-
-class Source(Struct):
-    """A lane whose shards are still being copied into another."""
-
-    lane: bytes
-    erase_after: bool
-    without: bytes | None = None  # a fork leaves out what this member did while held
-
-
-class Membership(Struct):
-    """Backups hold these too, so a change here is a change to both formats."""
-
-    lane: bytes
-    name: str  # what the lane is called on this device
-    seed: bytes
-    founding: SignedHeader | None = None  # the create envelope, if this device signed it
-    keys: list[bytes] = []
-    admits: list[SignedHeader] = []
-    introduced: list[Member] = []
-    absorbs: Source | None = None
-    erasing: bool = False
 
 
 class Keys(Struct):

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import msgpack
 from msgspec import Struct
 
-from lanes.log.keys import Membership
+from lanes.log.membership import Membership
 from lanes.log.schema import last_envelope, last_row
 from lanes.system.database import (
     Connection,

@@ -8,8 +8,9 @@ from typing import TypeVar
 from msgspec import structs
 
 from lanes.log import erasure
-from lanes.log.keys import KeyFile, Membership, Source
+from lanes.log.keys import KeyFile
 from lanes.log.lane import Lane, World
+from lanes.log.membership import Membership, Source
 from lanes.log.reader import LogReader, Trail
 from lanes.log.schema import migrate
 from lanes.system.database import Connection, column, transaction, value
@@ -78,7 +79,9 @@ class Log:
         numbered = (f"{wanted[-1]}-{n}" for n in range(2, limits.LANES + 2))
         return next(name for name in (*wanted, *numbered) if not self.has_name(name))
 
-    def create(self, name: str, device: str, absorbs: Source | None = None) -> Lane:
+    def create(
+        self, name: str, device: str, absorbs: Source | None = None, hidden: bool = False
+    ) -> Lane:
         if self.has_name(check_name(name, "lane")):
             raise InvalidInput(f"there is already a lane named {name}")
         seed, key = self.world.entropy(32), self.world.entropy(32)
@@ -90,7 +93,9 @@ class Log:
         )
         created = sign(founder, b"", [], facts)
         founding = (created.envelope.header, created.envelope.signature)
-        return self.enter(Membership(created.id, name, seed, founding, absorbs=absorbs))
+        return self.enter(
+            Membership(created.id, name, seed, founding, absorbs=absorbs, hidden=hidden)
+        )
 
     def enter(self, membership: Membership) -> Lane:
         if len(self.lanes) >= limits.LANES:

@@ -3,11 +3,11 @@
 from msgspec import structs
 
 from lanes.log import erasure
-from lanes.log.keys import Source
 from lanes.log.lane import Lane
 from lanes.log.lanes import Log
+from lanes.log.membership import Source
 from lanes.log.reader import LogReader, Trail
-from lanes.shards.copying import copy
+from lanes.shards.hiding import copy_without_loss
 from lanes.system.database import value
 from protocol.entries import Kind
 from protocol.errors import NotAllowed
@@ -27,7 +27,7 @@ def absorb_some(log: Log, lane: Lane, after_row: int) -> int | None:
             trails = reader.touched_between(*span)
             if source.without:
                 trails = [_without_mass_forget(trail, source.without) for trail in trails]
-            copy(trails, lane)
+            copy_without_loss(log, trails, lane, source)
             return span[1]
         if source.erase_after and _is_wholly_copied(log, old):
             log.update(old, erasing=True)

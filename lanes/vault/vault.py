@@ -10,6 +10,7 @@ from lanes.index.reader import Reader, export_page
 from lanes.index.views import Events, Hit, Hits, Showing, Shown
 from lanes.intake.drafts import UNENCRYPTED, Draft, Prepared
 from lanes.intake.prepare import prepare
+from lanes.intake.redaction import Redactor
 from lanes.search.types import Clock, Filters, Query
 from lanes.shards import copying, forgetting, linking, writing
 from lanes.shards.results import Captured, Status, Stored
@@ -17,7 +18,9 @@ from lanes.storage import Storage, VaultSettings
 from lanes.system.database import batches
 from lanes.vault.care import Care
 from lanes.vault.lanes import Lanes
+from lanes.vault.members import Members
 from lanes.vault.peering import Peering
+from lanes.vault.projects import Projects
 from protocol.entries import Content, Kind, Sensitivity
 
 CATCHING_UP = "the index is still catching up, so some shards are not found yet"
@@ -27,14 +30,23 @@ _INLINE_CHARS = 4000  # Longer text is redacted off the event loop.
 
 
 class Vault:
-    """Open it with `async with Vault(folder, settings) as vault`. The verbs on whole lanes are
-    in `lanes`, backups and checks in `care`, and what the network needs in `peering`."""
+    """Open it with `async with Vault(folder, settings) as vault`. The verbs on larger things
+    are in `lanes`, `members`, `projects` and `care`, and what the network needs is in `peering`."""
 
     def __init__(self, folder: Path, settings: VaultSettings) -> None:
         self._storage = storage = Storage(folder, settings)
         self.folder, self.settings = folder, settings
-        self.redactor, self.supervisor = storage.redactor, storage.supervisor
+        self.supervisor = storage.supervisor
+        self.members, self.projects = Members(storage), Projects(storage)
         self.lanes, self.care, self.peering = Lanes(storage), Care(storage), Peering(storage)
+
+    @property
+    def redactor(self) -> Redactor:
+        return self._storage.redactor
+
+    @redactor.setter
+    def redactor(self, redactor: Redactor) -> None:
+        self._storage.redactor = redactor
 
     async def __aenter__(self) -> "Vault":
         await self._storage.__aenter__()

@@ -5,40 +5,17 @@ from typing import Any
 
 import click
 
-from node.cli.asking import Json, JsonCommand, JsonGroup, call, call_with_progress, confirm, report
+from node.cli import members
+from node.cli.asking import JsonCommand, JsonGroup, call, report
 from node.cli.options import yes_option
-from node.cli.output import local_time, safe, table
+from node.cli.output import safe
 from node.cli.revising import print_stored
 from node.cli.status import print_lanes
 
 _lane = click.argument("lane")
 
 
-def _print_members(answer: Json) -> None:
-    noted = [(m, "this device" if m["this_device"] else "") for m in answer["members"]]
-    noted += [(member, "removed") for member in answer["removed"]]
-    rows = [[safe(m["name"]), m["key"][:12], m["role"], note] for m, note in noted]
-    table([["member", "key", "role", ""], *rows])
-
-
-def _change(operation: str, yes: bool, **options: Any) -> None:
-    """Preview, ask, and then do it."""
-    if not yes and not (preview := call(operation, **options))["done"]:
-        for held in preview["envelopes"]:
-            entries = f"{held['entries']} entries, {held['forgets']} of them forgets"
-            which = f"{held['id'][:12]}  {local_time(held['learned_time'])}  {held['device']}"
-            click.echo(safe(f"{which}: {'; '.join([entries, *held['facts']])}"), err=True)
-        confirm(f"{_sentence(preview)}. Go on?")
-    answer = call_with_progress(operation, yes=True, **options)
-    report(answer, f"{_sentence(answer)}.")
-
-
-def _sentence(change: Json) -> str:
-    summary = safe(change["summary"])
-    return summary[0].upper() + summary[1:]
-
-
-@click.group("lane", cls=JsonGroup)
+@click.group("lane", cls=JsonGroup, commands=members.COMMANDS)
 def group() -> None:
     """Make lanes, and manage who is in them.
 
@@ -74,48 +51,6 @@ def create(lane: str) -> None:
 
 @group.command()
 @_lane
-def members(lane: str) -> None:
-    """List a lane's members.
-
-    \b
-    Example:
-      memlane lane members personal
-    """
-    report(call("lane/members", lane=lane), _print_members)
-
-
-@group.command()
-@_lane
-@click.argument("member")
-@yes_option
-def revoke(**options: Any) -> None:
-    """Remove a member, by name or key, for good.
-
-    \b
-    Example:
-      memlane lane revoke personal old-laptop
-    """
-    _change("lane/revoke", **options)
-
-
-@group.command()
-@_lane
-@click.argument("envelopes", nargs=-1, metavar="[ENVELOPE]...")
-@yes_option
-def accept(**options: Any) -> None:
-    """Let what a removed member wrote last take effect.
-
-    Envelopes that change the roster are accepted only when named.
-
-    \b
-    Example:
-      memlane lane accept personal
-    """
-    _change("lane/accept", **options)
-
-
-@group.command()
-@_lane
 @yes_option
 def leave(**options: Any) -> None:
     """Leave a lane, and erase this device's copy.
@@ -124,26 +59,7 @@ def leave(**options: Any) -> None:
     Example:
       memlane lane leave team
     """
-    _change("lane/leave", **options)
-
-
-@group.command()
-@_lane
-@click.option("--without", metavar="MEMBER", help="Undo what this member did while held.")
-@click.option("--name", help="The new lane's name. By default it takes over the old one's.")
-def fork(**options: Any) -> None:
-    """Carry the shards into a new lane, with only this device in it.
-
-    \b
-    Example:
-      memlane lane fork personal --without stolen-laptop
-    """
-
-    def render(answer: Json) -> None:
-        click.echo(f"{safe(answer['lane'])} is now a new lane: invite your other devices to it.")
-        click.echo("The old lane is kept until you leave it: see `memlane lane list`.")
-
-    report(call_with_progress("lane/fork", **options), render)
+    members._change("lane/leave", **options)
 
 
 @group.command()
@@ -156,7 +72,7 @@ def erase(**options: Any) -> None:
     Example:
       memlane lane erase personal
     """
-    _change("lane/erase", **options)
+    members._change("lane/erase", **options)
 
 
 @group.command()
@@ -169,7 +85,7 @@ def rescue(**options: Any) -> None:
     Example:
       memlane lane rescue personal
     """
-    _change("lane/rescue", **options)
+    members._change("lane/rescue", **options)
 
 
 @click.command(cls=JsonCommand)

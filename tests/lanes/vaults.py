@@ -10,7 +10,7 @@ from lanes.index.views import Showing
 from lanes.intake.drafts import Draft
 from lanes.intake.prepare import prepare
 from lanes.log import members
-from lanes.log.keys import Membership
+from lanes.log.membership import Membership
 from lanes.search.types import Filters
 from lanes.shards import forgetting, writing
 from lanes.storage import Storage, VaultSettings

@@ -5,7 +5,7 @@ import json
 import msgpack
 import pytest
 
-from lanes.log.keys import Membership
+from lanes.log.membership import Membership
 from protocol import pairing
 from protocol.envelopes import Envelope
 from protocol.errors import Rejected

@@ -5,9 +5,10 @@ from hashlib import blake2b
 
 from lanes.intake.drafts import Prepared
 from lanes.log import entering, members
-from lanes.log.keys import KeyFile, Membership
+from lanes.log.keys import KeyFile
 from lanes.log.lane import World
 from lanes.log.lanes import PERSONAL, Log
+from lanes.log.membership import Membership
 from lanes.log.schema import connect_log
 from lanes.shards import absorbing, forgetting, writing
 from lanes.system.database import column

@@ -46,6 +46,7 @@ async def test_a_fresh_home_takes_the_lanes_and_brings_its_own_shards_along(vaul
     assert await bodies(new) == {
         ("personal", "kept"),
         ("personal", "written meanwhile"),
+        ("personal.hidden", "forgotten before the backup"),
         ("team@old", "for the team"),
     }
     assert names(new) == ["personal", "team", "team@old"]

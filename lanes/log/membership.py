@@ -1,0 +1,30 @@
+"""What this device must remember of a lane, beside the log. The key file and backups hold it."""
+
+from msgspec import Struct
+
+from protocol.roster import Member, SignedHeader
+
+
+class Source(Struct):
+    """A lane whose shards are still being copied into another."""
+
+    lane: bytes
+    erase_after: bool
+    without: bytes | None = None  # a fork leaves out what this member did while held
+    from_backup: bool = False  # It is a backup's lane, so the target has this device's own shards.
+    spares_target: bool = False  # Its tombstones stay behind where the target has the shard live.
+
+
+class Membership(Struct):
+    """Backups hold these too, so a change here is a change to both formats."""
+
+    lane: bytes
+    name: str  # what the lane is called on this device
+    seed: bytes
+    founding: SignedHeader | None = None  # the create envelope, if this device signed it
+    keys: list[bytes] = []
+    admits: list[SignedHeader] = []
+    introduced: list[Member] = []
+    absorbs: Source | None = None
+    erasing: bool = False
+    hidden: bool = False  # It keeps shards that a merge would have erased, out of every search.
