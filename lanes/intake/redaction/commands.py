@@ -15,11 +15,33 @@ _COMMAND = Lazy(r"""(?:[^\n|;&"']++|"[^"\n]*+"|'[^'\n]*+'|["']|(?<=\\)\n)++""")
 ARG = r"""(?:"[^"\n]{1,80}"|'[^'\n]{1,80}'|[^\s"'-]\S{0,80}+)"""
 USER = rf"""{QUOTE}?[^\s:"'%,]{{0,80}}+"""
 
-_PIPED = Lazy(
-    rf"(?:echo|printf)(?: -n| ['\"]?%s['\"]?)? (?={ARG} ?\|{ARGS}"
-    r"(?:(?:password|token|passphrase)-stdin|--with-token|--passphrase-fd|sudo -S|--stdin"
-    r"|secrets? (?:create|set|put)|(?P<pair>chpasswd)))(?(pair)['\"]?[\w.-]+:)"
+# These commands read a credential from standard input.
+_READS_SECRET = Lazy(
+    r"(?:password|passwd|pass|token|passphrase|key|secret)-(?:from-)?stdin|--with-(?:api-key|token)"
+    r"|--stdin-?(?:pass|token)|--passphrase-fd|-pass(?:in)? stdin|sudo(?: -\w+)* -[a-z]*S"
+    r"|(?:password|passphrase|token|key)(?:-file)?[ =](?:-|/dev/stdin)(?![^\s`])"
+    r"|secrets? (?:create|set|put|versions add)|\b(?:pass insert|secret-tool store|vercel env add)"
+    r"|(?<![\w/.-])(?:(?:smb)?passwd|kinit|cryptsetup)(?![\w.:-])|htpasswd -\w*i"
+    r"|(?<![\w/.-])(?!grep|rg|echo|git)[a-z][\w-]* (?:auth )?(?:login|signin)(?![^\s`])"
+    r"|(?P<pair>chpasswd)"
 )
+_PRINT = rf"(?i:echo|printf|write-output)(?: -[neE]+| --)*(?: {QUOTE}?%s(?:\\n)?{QUOTE}?)? +"
+_WORD = r"""(?:"[^"\n]{1,4000}+"|'[^'\n]{1,4000}+'|[^\s"'|-][^\s|]{0,4000}+)"""
+_PIPE = (
+    rf"(?=(?P<word>{_WORD})(?:\s|\\\n){{0,20}}+\|(?!\|)\s{{0,20}}+"
+    r"(?P<command>(?:[^\n;&]|(?<=\\)\n){1,240}+))"
+)
+_PIPED = Lazy(rf"{_PRINT}{_PIPE}")
+# PowerShell pipes a string without any command that prints it.
+_PIPED_STRING = Lazy(r"""(?m)(?:^|[;>`] ?)[ \t]*+(?="[^"\n]+"\Z|'[^'\n]+'\Z)""")
+# This matches a here-string, `< <(echo …)`, and a here-document whose first line is one word.
+_REDIRECTED = Lazy(
+    rf"(?:<<< *+(?:\$(?='))?|< <\({_PRINT}"
+    r"""|<<-? ?["']?\w{1,40}+["']?[^\n]{0,200}+\n[ \t]*+(?=\S{1,4000}+\r?\n))"""
+    rf"(?=(?P<word>{_WORD}))"
+)
+_SEPARATOR = Lazy(r"[\n;&]")
+_ACCOUNT = Lazy(r"""["']?[\w.-]+:""")
 _SAVED = Lazy(
     rf"(?:echo|printf)(?: -n)? (?={ARG} ?> ?(?:[^\s/]*+/)*+([\w.-]+?)(?:\.txt)?(?![^\s`\\]))"
 )
@@ -56,9 +78,34 @@ def _flag(programs: str, flag: str, example: str, bare: Place = CODE) -> Rule:
     return password_rule("password-flag", programs, find, example)
 
 
+def _given_to(command: str, word: str, at: int) -> Found:
+    """Find the value in the shell word that starts at `at`, if `command` reads a credential."""
+    if not (reader := _READS_SECRET.re.search(command)):
+        return ()
+    account = _ACCOUNT.re.match(word) if reader["pair"] else None
+    found = secret_at(word, account.end() if account else 0, Hint.PASSWORD, LITERAL, LITERAL)
+    return [(at + start, at + end) for start, end in found]
+
+
 def _piped(text: str, at: int) -> Found:
-    match = _PIPED.re.match(text, at, at + 400)
-    return secret_at(text, match.end(), Hint.PASSWORD, LITERAL, LITERAL) if match else ()
+    match = _PIPED.re.match(text, at)
+    return _given_to(match["command"], match["word"], match.end()) if match else ()
+
+
+def _piped_string(text: str, at: int) -> Found:
+    command = text[at : at + 240].partition("\n")[0]
+    if not _READS_SECRET.re.search(command):
+        return ()
+    string = _PIPED_STRING.re.search(text, max(0, at - 400), at + 1)
+    return _given_to(command, text[string.end() : at + 1], string.end()) if string else ()
+
+
+def _redirected(text: str, at: int) -> Found:
+    if not (match := _REDIRECTED.re.match(text, at)):
+        return ()
+    before = text[max(0, at - 240) : at].replace("\\\n", " ")
+    command = _SEPARATOR.re.split(before)[-1] + text[at : at + 240].partition("\n")[0]
+    return _given_to(command, match["word"], match.end())
 
 
 def _through_file(text: str, at: int) -> Found:
@@ -87,7 +134,6 @@ RULES = (
     _flag("mysql,mariadb,7z ,7za ,rar ,unrar ", r"-p(?=[^\s-])", "7z x -p«» backup.7z"),
     _flag("vercel ,codecov,doctl ,influx ", r"-t ", "vercel -t «» deploy", PROSE),
     _flag("altool,notarytool", r"-p ", "xcrun altool -u sam -p «»", LITERAL),
-    _flag("sudo -S", r"<<< ?", "sudo -S make <<< '«»'"),
     _flag("sshpass", r"(?<=sshpass )-p ?", "sshpass -p «» ssh box", LITERAL),
     _flag(
         "login -,docker login ,podman login ,registry login ,oc login ,mongo ,mongosh,mongodump,"
@@ -127,7 +173,11 @@ RULES = (
         "curl -u «<alnum:32>»: api.internal",
     ),
     _flag("smbclient,rpcclient,lftp ", rf"-[uU] ?{USER}[%,]", "smbclient -U sam%«»", LITERAL),
-    Rule("piped-password", ("echo ", "printf "), _piped, "echo «<password:14>» | sudo -S make"),
+    password_rule(
+        "piped-password", "echo ,printf ,write-output ", _piped, "echo «» | sudo -S make"
+    ),
+    password_rule("piped-password", "\" |,' |", _piped_string, "'«»' | gh auth login --with-token"),
+    password_rule("piped-password", "<<,< <(", _redirected, "sudo -S make <<< '«»'"),
     password_rule(
         "secret", "echo ,printf ,cat ,printenv ", _through_file, "echo «» > password.txt"
     ),

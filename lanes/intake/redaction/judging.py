@@ -2,7 +2,8 @@
 
 from enum import IntEnum
 
-from lanes.intake.redaction.names import FOREIGN_PASSWORD, Hint, words_of
+from lanes.intake.redaction.languages import FOREIGN_PASSWORD, INTERFACE_TEXT, OTHER_LETTERS
+from lanes.intake.redaction.names import Hint, words_of
 from lanes.intake.redaction.randomness import has_words, is_random, wordiness
 from lanes.intake.redaction.rule import Lazy, words
 
@@ -20,7 +21,7 @@ JUDGED_CHARS = 96  # a longer value is judged by this many of its first characte
 # A value that holds a template, an ellipsis or a regular expression only stands in for a secret.
 _HOLDS_STAND_IN = Lazy(
     r"\[redacted:|\$[{(]|\{\{|#\{|<%|\.\.\.|…|\*\*\*|•••|xxxxx|XXXXX|EXAMPLE|%\(|%s\W*%s"
-    r"|\{[\w.]*\}|a-z|A-Z[\]a0]|0-9\]|\\[dws][+*{]|required\|"
+    r"|\{[\w.]*\}|a-z|A-Z[\]a0]|0-9\]|\\[dws][+*{]|required\||^%[.\d]*[sd]\W"
 )
 _IS_STAND_IN = Lazy(
     # Variables and brackets.
@@ -43,10 +44,19 @@ _EXPRESSION = Lazy(r"[!&*$@-]*([A-Za-z_][\w.?!]*+)(?:[(\[<{]|::|->)")
 _VARIABLE = Lazy(r"[A-Za-z_]+\d?[A-Za-z_]*[!?]?|[A-Za-z0-9]*(?:_[A-Za-z0-9]*)+(?:,\w+)*")
 _TERM = Lazy(
     r"(?i)(?:sha|md|base|utf|latin|aes|rsa|hs|rs|es|ed|ecdsa|argon|pbkdf|oauth|ntlm|scram|hmac"
-    r"|chacha|x|u?int|[iuf]|bytes?|varchar|rfc|iso|nist|cve|cwe|tls|wpa|pkcs|ipv|python|win|v)"
+    r"|socksv?"
+    r"|chacha|x|u?int|[iuf]|bytes?|varchar|rfc|iso|nist|cve|cwe|tls|wpa|pkcs#?|ipv|python|win|v)"
     r"(?:-[a-z-]{0,8})?\d+(?:[a-z]{1,3}\d*)?(?:[-_/.+]\w+)*"
     r"|\d+[+-]?[a-z-]+|0x[0-9a-f]{1,8}|[\w./-]+:v?\d[\d.]*(?:-\w+)?"
 )
+# People build passwords such as Brioche_2031. Variables are in lower case, with shorter numbers.
+_WORD_AND_NUMBER = Lazy(
+    r"(?:(?:[A-Z][a-z]{2,}_?)+(?:[a-z]+_)*\d{2,}|[A-Za-z]{4,}_(?:[a-z]+_)?\d{3,}|\d{2,}_[A-Z][a-z]{2,})"
+    r"[A-Za-z]?[_!?]*"
+)
+_OTHER_SCRIPT = Lazy(f"[{OTHER_LETTERS}]")
+# In a sentence, only a number at the end sets a Chinese or Japanese password apart from words.
+_ENDS_IN_NUMBER = Lazy(r"[^,(:]{2,16}?[0-9０-９]{3,}[!#$*@]*(?:です)?")
 _JOINED_WORDS = Lazy(r"[a-z]{3,9}(?:-[a-z]{3,9}){3,7}")
 _MIXED = Lazy(r"(?=[^A-Za-z]*+.)(?:\D*+\d|.*[!@#$%^&*](?<=\w.)[!@#$%^&*]*\w)")
 _MACHINE_MADE = Lazy(r"[\w+/=.~:|%!@#$^&*-]+")
@@ -71,7 +81,8 @@ _ORDINARY = words(
     "encrypted plaintext plain input stdin env file user username name email login field label "
     "strong weak reset forgot forgotten changed unchanged updated always never same something "
     "whatever include omit sensitive secure private public present provided important unused "
-    "flag option argument parameter instead"
+    "flag option argument parameter instead requerida obligatoria incorrecta incorreta requis "
+    "obligatoire erforderlich falsch verplicht wymagane"
 )
 _GRAMMAR = words(
     "a an the is are was be to of for in on at and or not no must should can with this that it "
@@ -89,6 +100,11 @@ def is_secret(value: str, hint: Hint, place: Place) -> bool:
         return False
     if " " in value:
         return _is_passphrase(value) if hint is Hint.PASSWORD else _is_salt(value, place)
+    if hint >= Hint.SECRET and not value.isascii() and _is_foreign_text(value, place):
+        is_value = place is Place.LITERAL or _ENDS_IN_NUMBER.re.fullmatch(value)
+        return bool(is_value) and not INTERFACE_TEXT.re.search(value.removesuffix("です"))
+    if hint is Hint.PASSWORD and "_" in value and _is_word_and_number(value):
+        return True
     if _is_code(value, place):
         return False
     if _could_be_generated(value, hint, place) and _looks_generated(value, place):
@@ -102,6 +118,21 @@ def is_sample(token: str) -> bool:
         return True
     is_phrase = "-" in token or "_" in token or token.islower() or len(token) >= 24
     return is_phrase and wordiness(token) > 0.62
+
+
+def _is_foreign_text(value: str, place: Place) -> bool:
+    """Whether the tests that rely on English spelling cannot judge this non-ASCII value."""
+    return bool(_OTHER_SCRIPT.re.search(value)) or (place is Place.LITERAL and value.isalpha())
+
+
+def _is_word_and_number(value: str) -> bool:
+    if not _WORD_AND_NUMBER.re.fullmatch(value) or _TERM.re.fullmatch(
+        value.replace("_", "", 1).lstrip("0123456789")
+    ):
+        return False
+    parts = words_of(value)
+    names_a_variable = not value.istitle() and (parts & CREDENTIAL or parts <= _ORDINARY)
+    return not (names_a_variable or parts & _PLACEHOLDER)
 
 
 def _is_code(value: str, place: Place) -> bool:

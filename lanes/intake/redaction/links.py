@@ -11,7 +11,7 @@ PROSE, CODE, LITERAL = Place
 
 _CLOSE = rf"(?:(?=[\\\"'`&%\]*\x1b])(?:{QUOTE}\)?|\]|\*\*|{COLOUR})){{0,3}}+"
 _GAP = r"(?:\s|\\[nrt]){0,40}+"
-_GIVES = r"(?::=|=>|[?+]=|\|\|=|<-|=(?!=)|:(?!:)-?|：|%3[DdAa]|\\u003[dD])"
+_GIVES = r"(?::=|=>|[?+]=|\|\|=|<-|=(?!=)|:(?!:)-?|[：＝]|%3[DdAa]|\\u003[dD])"
 _IS = (
     r",? (?:has |had |will |should )?(?:is|was|are|be|been|becomes|remains|reads|ist|es|est)"
     r"(?: (?:now|still|just|currently))?(?: (?:(?:re)?set|changed) to)?:? "
@@ -33,7 +33,9 @@ ASIDE = (
 )
 # These words say that something else follows, as in "the token was removed in this commit: …".
 _BEFORE_ID = Lazy(r"(?i) (?:commit|hash|sha\d*|checksum|digest|fingerprint|id)(?::| is)\s*\Z")
-ASSIGNMENT = Lazy(rf"{_CLOSE}[ \t]{{0,40}}+{_GIVES}(?:\*\*(?= ))?{COLOUR}?[ \t]{{0,40}}+")
+ASSIGNMENT = Lazy(
+    rf"{_CLOSE}[ \t\u00a0\u202f]{{0,40}}+{_GIVES}(?:\*\*(?= ))?{COLOUR}?[ \t\u3000]{{0,40}}+"
+)
 
 
 class Link(NamedTuple):

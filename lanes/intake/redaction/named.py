@@ -3,8 +3,9 @@
 from string import ascii_letters, digits
 
 from lanes.intake.redaction.judging import CREDENTIAL, Place, is_secret
+from lanes.intake.redaction.languages import FOREIGN_PASSWORD, in_each_case
 from lanes.intake.redaction.links import AFTER_ASSIGNMENT, AFTER_NAME, ASIDE, ASSIGNMENT, follow
-from lanes.intake.redaction.names import FOREIGN_PASSWORD, PAIRS, Hint, hint_of
+from lanes.intake.redaction.names import PAIRS, Hint, hint_of
 from lanes.intake.redaction.nearby import secret_near
 from lanes.intake.redaction.randomness import BASE64_CHARS, wordiness
 from lanes.intake.redaction.rule import Found, Lazy, Rule, word_start
@@ -62,7 +63,7 @@ def _find(text: str, at: int) -> Found:
     if (flood := _FLOOD.re.match(text, end)) and flood.end() - 120 > end:
         return ((flood.end() - 120,) * 2,)
     start = at if tail["foreign"] else word_start(text, at, _NAME_CHARS)
-    hint = _hint(text, start, end)
+    hint = Hint.PASSWORD if tail["foreign"] else _hint(text, start, end)
     if not hint or (has_random and _is_in_blob(text, at)):
         return nothing
     if assignment and (found := _assigned(text, start, end, assignment.end(), hint)):
@@ -154,7 +155,7 @@ def _option(text: str, start: int, end: int, hint: Hint) -> Found:
 RULES = (
     Rule(
         "password",
-        ("pass", "pw", "psw", "psk", "mnemonic", "phrase", *sorted(FOREIGN_PASSWORD), "Пароль"),
+        ("pass", "pw", "psw", "psk", "mnemonic", "phrase", *in_each_case(FOREIGN_PASSWORD)),
         _find,
         "DB_PASSWORD=«<password:12>»",
     ),

@@ -4,6 +4,7 @@ import re
 from enum import IntEnum
 from functools import lru_cache
 
+from lanes.intake.redaction.languages import FOREIGN_PASSWORD
 from lanes.intake.redaction.rule import Lazy, words
 
 
@@ -19,9 +20,6 @@ class Hint(IntEnum):
 
 
 _WORD = Lazy(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\x00-\x7f]+")
-FOREIGN_PASSWORD = words(
-    "passe passwort kennwort contraseña senha wachtwoord пароль 密码 密碼 パスワード 비밀번호"
-)
 
 _OWNERS = (
     "db|pg|my|mysql|redis|user|admin|root|bind|smtp|imap|mail|ftp|ssh|proxy|wifi|auth|app|vnc|ldap"
@@ -86,6 +84,8 @@ def names_something_else(label: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def hint_of(name: str) -> Hint:
+    if name.lower() in FOREIGN_PASSWORD:  # splitting it into words would break at an accent
+        return Hint.PASSWORD
     parts = [part.lower() for part in _WORD.re.findall(name)]
     is_constant = name.isupper() and re.search("[A-Z0-9]_[A-Z]", name) is not None
     for at in reversed(range(len(parts))):

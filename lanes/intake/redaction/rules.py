@@ -7,10 +7,11 @@ from lanes.intake.redaction import (
     files,
     keys,
     named,
+    sentences,
     tokens,
     unnamed,
 )
 from lanes.intake.redaction.rule import Rule
 
-_KINDS = (keys, tokens, addresses, named, commands, arguments, files, unnamed)
+_KINDS = (keys, tokens, addresses, named, sentences, commands, arguments, files, unnamed)
 RULES: tuple[Rule, ...] = tuple(rule for kind in _KINDS for rule in kind.RULES)

@@ -1,6 +1,7 @@
 """Where a value ends, in quotes or without."""
 
 from lanes.intake.redaction.judging import JUDGED_CHARS, Place, is_secret
+from lanes.intake.redaction.languages import OTHER_LETTERS
 from lanes.intake.redaction.names import Hint
 from lanes.intake.redaction.rule import Found, Lazy, Rule
 
@@ -14,16 +15,19 @@ _SCHEME = (
 )
 _OPENING = Lazy(
     rf"{COLOUR}*+(?:\*\*(?=\w|`))?"
-    rf"(?:(?:[bBrRuLNE@]|u8|r#|<<)?(?P<quote>\"\"\"|'''|{QUOTE}|[“‘«「]))?{_SCHEME}"
+    rf"(?:(?:[bBrRuLNE@]|u8|r#|<<)?(?P<quote>\"\"\"|'''|{QUOTE}|[“‘«「『„＂【]))?{_SCHEME}"
 )
-_CLOSING = {"“": "”", "‘": "’", "«": "»", "「": "」"}
+_CLOSING = {"“": "”", "‘": "’", "«": "»", "「": "」", "『": "』", "„": "“", "【": "】"}
 # The quote closed a string rather than opened one: input("Password: ") or "token=" + token + "&".
 _BETWEEN_STRINGS = Lazy(r"[\s,;)\]}]|[+.%] |\.[a-z]+\(|\+[\w.()]+\+$|\.\$")
-_BARE = Lazy(
-    r"(?:[\w!#$(-+\-./:=>?@\[\]^{|}~\u00c0-\u04ff]++"
-    r"|[&;,](?!amp;|quot;|[&\s\"']|$|[\w .-]{1,30}+[=:])|%(?!2[26]|0[AaDd])|<(?!/|br)"
-    r"|\\(?![nrte\"'\\\s]|u00|x1[bB]|033|$))++"
+_BARE_CHARS = r"\w!#$(-+\-./:=>?@\[\]^{|}~\u00c0-\u04ff"
+_BARE_PUNCTUATION = (
+    r"[&;,](?!amp;|quot;|[&\s\"']|$|[\w .-]{1,30}+[=:])|%(?!2[26]|0[AaDd])|<(?!/|br)"
+    r"|\\(?![nrte\"'\\\s]|u00|x1[bB]|033|$)"
 )
+_BARE = Lazy(rf"(?:[{_BARE_CHARS}]++|{_BARE_PUNCTUATION})++")
+_BARE_ANY_SCRIPT = Lazy(rf"(?:[{_BARE_CHARS}{OTHER_LETTERS}]++|{_BARE_PUNCTUATION})++")
+_ENDS_LINE = Lazy(r"[^\s，。、]++(?:\r?\n|$| +#)")
 _BRACKETS = {"<": ">", "[": "]", "{": "}", "(": ")"}
 _TRAILING = ".,:)]}>*|?"
 
@@ -74,7 +78,21 @@ def _closing(text: str, start: int, quote: str) -> int:
 
 
 def _bare(text: str, start: int, hint: Hint, place: Place) -> Found:
-    match = _BARE.re.match(text, start, start + JUDGED_CHARS)
+    """Find an unquoted value.
+
+    Chinese or Japanese just after Latin characters is usually the rest of the sentence. It is part
+    of the value if the Latin part alone is no secret, or if it runs to the end of a setting's line.
+    """
+    latin = _run_at(_BARE, text, start, hint, place)
+    if hint < Hint.SECRET or text[start : start + JUDGED_CHARS].isascii():
+        return latin
+    if latin and not (place is Place.LITERAL and _ENDS_LINE.re.match(text, start, start + 200)):
+        return latin
+    return _run_at(_BARE_ANY_SCRIPT, text, start, hint, place) or latin
+
+
+def _run_at(run: Lazy, text: str, start: int, hint: Hint, place: Place) -> Found:
+    match = run.re.match(text, start, start + JUDGED_CHARS)
     if not match:
         return ()
     value = match[0].rstrip(_TRAILING)
@@ -84,5 +102,5 @@ def _bare(text: str, start: int, hint: Hint, place: Place) -> Found:
         return ()
     if match[0].endswith(("...", "***")) or not is_secret(value, hint, place):
         return ()
-    whole = _BARE.re.match(text, start) or match
+    whole = run.re.match(text, start) or match
     return ((start, start + len(whole[0].rstrip(_TRAILING))),)
