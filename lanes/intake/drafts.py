@@ -31,6 +31,7 @@ class Draft(Struct, gc=False):
     record: str = ""  # an imported message's identity, unique within `agent`
     fingerprint: bytes = b""  # set only when an export is read back
     notes: tuple[tuple[str, int], ...] = ()  # an exported shard's amendments, as text and time
+    known_by_body: bool = False  # the title is left out of the fingerprint
 
 
 class Prepared(Struct, array_like=True, gc=False):
@@ -42,3 +43,4 @@ class Prepared(Struct, array_like=True, gc=False):
     content: Content
     redactions: int
     notes: tuple[tuple[str, int], ...] = ()  # amendments read back, as text and time
+    private: int = 0  # private spans that were replaced with a marker

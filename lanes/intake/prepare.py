@@ -1,6 +1,6 @@
 """From a draft to shards that may be stored: redacted, within the limits and fingerprinted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 from operator import attrgetter
@@ -10,7 +10,8 @@ from msgspec.structs import replace as changed
 
 from lanes.intake.drafts import Draft, Prepared
 from lanes.intake.redaction import Redactor, marker, replace
-from lanes.intake.redaction.parts import PART_CHARS, drop_private, part_ends
+from lanes.intake.redaction.parts import PART_CHARS, Part, split
+from lanes.intake.redaction.private import private_spans
 from protocol import limits
 from protocol.entries import EARLIEST_TIME, LATEST_TIME, TEXT_FIELDS, Content
 from protocol.errors import InvalidInput
@@ -38,7 +39,8 @@ def prepare(draft: Draft, redactor: Redactor) -> list[Prepared]:
     if imported:
         return _message(draft, labels, redactor)
     body, removed = _whole("body", draft.body, redactor)
-    fingerprint = draft.fingerprint or _hash(b"memlane text 1", labels.title, body).digest()
+    title = "" if draft.known_by_body else labels.title
+    fingerprint = draft.fingerprint or _hash(b"memlane text 1", title, body).digest()
     shard = _shard(draft, labels, fingerprint, body, len(draft.body), draft.position, removed)
     if draft.notes:
         notes = [(*_whole("note", text, redactor), time) for text, time in draft.notes]
@@ -67,16 +69,18 @@ def _whole(name: str, raw: str, redactor: Redactor) -> tuple[str, int]:
 
 
 def _message(draft: Draft, labels: _Labels, redactor: Redactor) -> list[Prepared]:
-    text = drop_private(_well_formed(draft.body))
-    if len(text) <= PART_CHARS:
+    text = _well_formed(draft.body)
+    # An assistant that writes an unclosed tag is talking about the tag, or quoting a log.
+    private = private_spans(text, unclosed=draft.role != "assistant")
+    if len(text) <= PART_CHARS and not private:
         body, removed = redactor.redact(text)
-        return _part(draft, labels, 0, body, len(text), removed)
-    parts = enumerate(_parts(text, redactor))
+        return _part(draft, labels, 0, Part(len(text), len(text), 0), body, removed)
+    parts = enumerate(_redacted_parts(*split(text, private), redactor))
     return [shard for number, part in parts for shard in _part(draft, labels, number, *part)]
 
 
 def _part(
-    draft: Draft, labels: _Labels, number: int, body: str, length: int, removed: int
+    draft: Draft, labels: _Labels, number: int, part: Part, body: str, removed: int
 ) -> list[Prepared]:
     if not body or body.isspace():
         return []
@@ -88,25 +92,27 @@ def _part(
     position = number + (draft.position * _POSITIONS_PER_RECORD if draft.position > 0 else 0)
     if position > _LAST_POSITION:
         position = _LAST_POSITION
-    return [_shard(draft, labels, fingerprint, body, length, position, removed)]
+    shard = _shard(draft, labels, fingerprint, body, part.length, position, removed)
+    shard.private = part.private
+    return [shard]
 
 
-def _parts(text: str, redactor: Redactor) -> list[tuple[str, int, int]]:
-    """Return each part's redacted text, its original length, and the number of secrets removed."""
-    parts = []
+def _redacted_parts(
+    text: str, parts: list[Part], redactor: Redactor
+) -> Iterator[tuple[Part, str, int]]:
+    """Yield each part with its redacted text and the number of secrets removed."""
     spans = redactor.find(text)
     start = first = last = 0
-    for end in part_ends(text):
+    for part in parts:
         while first < len(spans) and spans[first].end <= start:
             first += 1
         counted = last
-        while last < len(spans) and spans[last].start < end:
+        while last < len(spans) and spans[last].start < part.end:
             last += 1
         # A part is later read without its neighbours, and must be clean by itself too.
-        body, more = redactor.redact(replace(text, spans[first:last], start, end))
-        parts.append((body, end - start, last - counted + more))
-        start = end
-    return parts
+        body, more = redactor.redact(replace(text, spans[first:last], start, part.end))
+        yield part, body, last - counted + more
+        start = part.end
 
 
 def _shard(

@@ -60,10 +60,13 @@ class _Run:
             self.locate,
             self.projects.known.keys(),
             partial(self._problem, name),
+            warn=self._warn,
             modified=task.stamp[1] // 1000,
             state=before.state,
             messages=before.messages,
         )
+        if task.warning:
+            self._warn(task.warning)
         redactions, stamp, is_empty = before.redactions, task.stamp, True
         try:
             for draft in _drafts(task, reading):
@@ -79,6 +82,8 @@ class _Run:
             stamp, reading.state, reading.messages = before.stamp, before.state, before.messages
         self.batch.excluded += reading.excluded
         is_empty = is_empty and not (reading.messages or reading.excluded)
+        if is_empty and task.kind == "file" and not reading.strange:
+            self._warn(f"{name} holds nothing to import")
         not_understood = is_empty and bool(reading.strange or before.not_understood)
         self.batch.finished.append((reading.tool, not not_understood))
         if task.mark:
@@ -118,6 +123,10 @@ class _Run:
         project = self.projects.locate(folder, remote)
         excluded = self.rules.excludes_path(folder) or self.rules.excludes_project(project)
         return None if excluded else project
+
+    def _warn(self, message: str) -> None:
+        if len(self.batch.warnings) < PROBLEMS and message not in self.batch.warnings:
+            self.batch.warnings.append(message)
 
     def _problem(self, file: str, message: str, line: int) -> None:
         self.batch.skipped += 1

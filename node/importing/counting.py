@@ -11,6 +11,7 @@ def count_problems(batch: Batch, report: Report) -> None:
     report.skipped += batch.skipped
     report.excluded += batch.excluded
     report.problems += batch.problems[: PROBLEMS - len(report.problems)]
+    report.warnings = list(dict.fromkeys(report.warnings + batch.warnings))[:PROBLEMS]
 
 
 def count_stored(shards: Sequence[Prepared], outcomes: Sequence[Outcome], report: Report) -> None:
@@ -22,6 +23,7 @@ def count_stored(shards: Sequence[Prepared], outcomes: Sequence[Outcome], report
             if shard.sensitivity and UNENCRYPTED not in report.warnings:
                 report.warnings.append(UNENCRYPTED)
             report.redactions += shard.redactions
+            report.private += shard.private
             report.tool(shard.content.agent or "jsonl").imported += 1
 
 
@@ -33,4 +35,5 @@ def count_preview(batch: Batch, report: Report, fingerprints: set[bytes]) -> Non
             if shard.content.fingerprint not in fingerprints:
                 fingerprints.add(shard.content.fingerprint)
                 report.tool(shard.content.agent).would_import += 1
+                report.private += shard.private
                 report.redactions += shard.redactions

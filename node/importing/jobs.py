@@ -29,6 +29,7 @@ class Task(Struct, array_like=True, gc=False):
     stamp: Stamp = (0, 0)
     mark: Mark | None = None  # for a history file, where the last pass stopped
     first_line: int = 1
+    warning: str = ""  # something to tell the user, found while the task was planned
 
 
 class Job(Struct):
@@ -46,6 +47,7 @@ class Batch(Struct):
     marks: dict[str, Mark] = {}
     projects: dict[str, str] = {}
     problems: list[Problem] = []
+    warnings: list[str] = []
     skipped: int = 0
     excluded: int = 0
     finished: list[tuple[str, bool]] = []  # of each task: its tool, and whether it was understood

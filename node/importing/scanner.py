@@ -1,6 +1,7 @@
 """Finds history files, and works out which of them hold something new."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,8 @@ from node.importing.parsing.places import Home, Place, Stamp, database_stamp, fi
 from node.importing.rules import Rules
 from node.importing.sources import source
 from protocol.errors import InvalidInput, NotFound
+
+_KINDS_NAMED = 12
 
 
 class Site(NamedTuple):
@@ -69,7 +72,9 @@ def import_tasks(target: str, rules: Rules) -> list[Task]:
     if rules.excludes_path(str(path)):
         raise InvalidInput(f"{target} is excluded from import: change exclude_paths to import it")
     try:
-        paths = map(str, within(path) if path.is_dir() else [path])
+        wanted, passed_over = within(path) if path.is_dir() else ([path], [])
+        passed_over += (each for each in wanted if not is_text(str(each)))
+        paths = map(str, wanted)
         stamps = {p: file_stamp(p) for p in paths if is_text(p) and not rules.excludes_path(p)}
     except FileNotFoundError:
         raise NotFound(f"there is no file or folder {target}: check the path") from None
@@ -77,8 +82,27 @@ def import_tasks(target: str, rules: Rules) -> list[Task]:
         reason = getattr(error, "strerror", "not a path")
         raise InvalidInput(f"cannot read {target} ({reason}): name a file or a folder") from None
     if not stamps:
-        raise InvalidInput(f"{target} holds no Markdown file or chat export: name one file instead")
-    return [Task("file", path, stamp[0], stamp) for path, stamp in stamps.items()]
+        raise InvalidInput(f"{target} holds no notes or chat export: name one file instead")
+    tasks = [Task("file", path, stamp[0], stamp) for path, stamp in stamps.items()]
+    if passed_over := [each for each in passed_over if not rules.excludes_path(str(each))]:
+        tasks[0].warning = _describe_passed_over(path, passed_over)
+    return tasks
+
+
+def _describe_passed_over(folder: Path, paths: list[Path]) -> str:
+    """Name one file of each kind, and count the others, since a folder may hold thousands."""
+    kinds = defaultdict[str, list[Path]](list)
+    for path in paths:
+        kinds[path.suffix.lower() or path.name].append(path)
+    named = [
+        str(first.relative_to(folder)) + (f" and {len(rest):,} like it" if rest else "")
+        for first, *rest in sorted(kinds.values(), key=len, reverse=True)
+    ]
+    listed = ", ".join(named[:_KINDS_NAMED]) + (", and others" if named[_KINDS_NAMED:] else "")
+    return (
+        f"passed over {len(paths):,} in this folder: {listed.encode(errors='replace').decode()}. "
+        "To import JSON Lines, an archive or a hidden folder, name it by itself"
+    )
 
 
 def is_text(path: str) -> bool:

@@ -53,6 +53,7 @@ class Report(Struct):
     skipped: int = 0  # lines, rows and files that could not be read
     excluded: int = 0  # messages that the settings keep out
     redactions: int = 0
+    private: int = 0  # private spans that were left out
     tools: dict[str, ToolCounts] = {}
     problems: list[Problem] = []
     warnings: list[str] = []

@@ -37,6 +37,7 @@ class Context(Struct):
     time: int | None = None  # the latest time seen, which is used for a message that has none
     scope: str = ""  # repeats of a text are counted within this, or if it is empty, the thread
     occurrences: dict[str, tuple[int, int]] = field(default_factory=dict)
+    is_copy: bool = False  # the current turn was copied from another tool's chat
 
 
 class Block(Struct, gc=False):
@@ -83,10 +84,13 @@ class Conversation:
         self.estimated = False  # set while the times given are not to be trusted
         self._source = source or f"{reading.tool}:{reading.path.name}"
 
-    def said(self, role: str, text: str, record: str | None, time: int | None) -> None:
+    def said(
+        self, role: str, text: str, record: str | None, time: int | None, known_by: str = ""
+    ) -> None:
         """Add a message. Without a `record` it is known by its text and how often that came.
 
         Give a `record` only if every shape in which the tool keeps this message has the same one.
+        `known_by` is the text that identifies the message, where that is not all of `text`.
         """
         text = without_recall(text).strip()
         if not text:
@@ -95,7 +99,7 @@ class Conversation:
             self.end_turn()
         position, self.position = self.position, self.position + 1
         draft = self._add(
-            role, text, record or self._identify(role, text, position), time, position
+            role, text, record or self._identify(role, known_by or text, position), time, position
         )
         if role == ASSISTANT and draft:
             step = self.step = self.step or Step(record, time, position)
@@ -174,7 +178,7 @@ class Conversation:
             return None
         draft = Draft(
             body,
-            title=f"{reading.tool} · {project.name}" if project.name else reading.tool,
+            title=reading.tool,  # titles are not encrypted, so this one must not name the project
             kind="import",
             domain=project.domain,
             project=project.name,
@@ -188,7 +192,9 @@ class Conversation:
             estimated=self.estimated or time is None,
             record=record,
         )
-        self.drafts.append(draft)
+        # A copy is skipped only here, so that it counts towards later messages' ids as it used to.
+        if context.is_copy == reading.copies:
+            self.drafts.append(draft)
         return draft
 
 

@@ -42,6 +42,8 @@ class Reading:
     strange: int = 0  # records that were broken, or of no known shape
     excluded: int = 0
     restarted: bool = False  # the file was rewritten, so what earlier passes counted is void
+    warn: Callable[[str], None] = lambda message: None  # for input that is imported all the same
+    copies: bool = False  # read only the chats that the tool copied from another, not its own
     offset: int = 0  # bytes consumed, where the source can tell
     line: int = 0  # of the latest draft, where the source can tell
 

@@ -21,7 +21,9 @@ _OUTPUT = "output"
 
 
 def read(reading: Reading) -> Iterator[Draft]:
-    _, *pieces = _SESSION.split(read_text(reading.path))
+    before, *pieces = _SESSION.split(read_text(reading.path))
+    if before.strip():
+        reading.problem(f'text that follows no "{OPENING}DATE TIME" line is left out', 1)
     reading.strange += not pieces
     for started, text in zip(pieces[::2], pieces[1::2], strict=True):
         thread = f"aider {started}"

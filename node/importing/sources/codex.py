@@ -47,6 +47,7 @@ _INJECTED = (
     "Warning: apply_patch was requested via",
     "Warning: The maximum number of unified exec",
 )
+_IMPORTED_TURN = "external-import-turn-"  # `/import` copies other agents' chats into such turns
 _REQUEST = "## My request for Codex:"
 _COPY_GAP = 250_000  # microseconds: the lines that a fork copies follow one another this closely
 _UNIQUE_ID_CHARS = 32  # early releases numbered their turns from zero
@@ -123,10 +124,13 @@ def _handle(conversation: Conversation, session: Session, line: Line) -> None:
         if not session.copied_at and not session.in_turn:
             session.scope, session.occurrences = "", {}
     conversation.estimated = bool(session.copied_at)
+    turn = text_of(item.turn_id)
+    if turn and turn.startswith(_IMPORTED_TURN) != session.is_copy:
+        conversation.end_turn()
+        session.is_copy = not session.is_copy
     if line.type == "session_meta" or (line.type is None and line.id and not session.has_header):
         _header(session, item, time)
     elif line.type == "turn_context" or item.type in ("task_started", "turn_started"):
-        turn = text_of(item.turn_id)
         if len(turn) >= _UNIQUE_ID_CHARS and turn != session.scope:
             conversation.end_turn()
             session.scope, session.occurrences, session.in_turn = turn, {}, True

@@ -28,14 +28,25 @@ class Item(Struct):
     chat_messages: Raw = Raw()
 
 
-def within(folder: Path) -> Iterator[Path]:
-    """The Markdown files and chat exports in a folder. Hidden folders are left alone."""
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(f for f in folders if not f.startswith(".") and f not in _NOT_NOTES)
+def within(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Return the notes and chat exports in a folder, and the files and folders passed over."""
+    found: list[Path] = []
+    passed_over: list[Path] = []
+    walk = os.walk(folder, onerror=lambda error: passed_over.append(Path(error.filename)))
+    for parent, folders, names in walk:
+        closed = {
+            name
+            for name in folders
+            if name.startswith(".") or name in _NOT_NOTES or Path(parent, name).is_symlink()
+        }
+        passed_over += (Path(parent, name) for name in sorted(closed))
+        folders[:] = sorted(set(folders) - closed)
         for name in sorted(names):
-            is_markdown = name.lower().endswith((".md", ".markdown")) and not name.startswith("._")
-            if (is_markdown or _EXPORT.fullmatch(name)) and Path(parent, name).is_file():
-                yield Path(parent, name)
+            path = Path(parent, name)
+            is_note = name.lower().endswith(_TEXT) and not name.startswith("._")
+            is_wanted = (is_note or _EXPORT.fullmatch(name)) and path.is_file()
+            (found if is_wanted else passed_over).append(path)
+    return found, passed_over
 
 
 def read(reading: Reading) -> Iterator[Draft]:
@@ -98,7 +109,7 @@ def _item(reading: Reading, text: str, number: int) -> list[Draft]:
         reading.tool = "claude-ai"
         return claude_ai.read(reading, text)
     try:
-        return [rows.draft(text, number)]
+        return [rows.draft(reading, text, number)]
     except (*BROKEN, InvalidInput) as error:
         reading.problem(f"item {number}: {describe(error)}")
         return []

@@ -1,20 +1,26 @@
 """JSON Lines of shards, as `memlane export` writes them and as people do."""
 
+import json
 from collections.abc import Iterator
 from typing import IO, Annotated
 
 import msgspec
 
 from lanes.intake.drafts import Draft
-from node.common.times import parse_time
-from node.importing.parsing.decoding import BROKEN, decode
+from node.importing.parsing.decoding import BROKEN
+from node.importing.parsing.fields import (
+    SENSITIVITY_NAMES,
+    TIME_NAMES,
+    event_time,
+    plain_name,
+    read_time,
+    strictest,
+)
 from node.importing.parsing.following import LINE_BYTES
 from node.importing.parsing.reading import Reading, describe
-from protocol.entries import Count, Sensitivity
+from protocol.entries import Count
 from protocol.errors import InvalidInput
 from protocol.limits import MIB
-
-_MILLISECONDS_FROM = 1e11  # as seconds, this would be the year 5138
 
 Name = str | int  # ids are often numbers
 
@@ -29,7 +35,6 @@ class Row(msgspec.Struct):
     title: Name = ""
     tags: list[Name | None] | str = ""
     kind: str = ""
-    sensitivity: str = ""
     domain: str = ""
     project: Name = ""
     source: Name = ""
@@ -40,12 +45,23 @@ class Row(msgspec.Struct):
     user: Name = ""
     branch: Name = ""
     fingerprint: str = ""
-    event_time: str | float | None = None
-    at: str | float | None = None
     time_estimated: bool = False
     valid_until: str | float | None = None
     utility: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
     amendments: list[Amendment] = []
+
+
+# These are each field's names, the preferred one first. "name" is not among the title's, because
+# it is as often a person's, and titles are not encrypted.
+_NAMES = {field: [plain_name(field)] for field in Row.__struct_fields__} | {
+    "body": ["body", "text", "content", "message", "note", "notes", "memory", "description"],
+    "title": ["title", "subject", "heading", "headline"],
+    "tags": ["tags", "tag", "labels", "keywords", "categories"],
+    "valid_until": ["validuntil", "expiresat", "expires"],
+}
+# The preferred name comes last here, so that its value overwrites the others'.
+_FIELD_OF = {name: field for field, names in _NAMES.items() for name in reversed(names)}
+_UNDERSTOOD = {*_FIELD_OF, *TIME_NAMES, *SENSITIVITY_NAMES, "id"}
 
 
 def read(reading: Reading, file: IO[bytes], first_line: int = 1) -> Iterator[Draft]:
@@ -59,25 +75,39 @@ def read(reading: Reading, file: IO[bytes], first_line: int = 1) -> Iterator[Dra
         try:
             if text := line.decode("utf-8-sig").strip():
                 reading.line = number
-                yield draft(text, number)
+                yield draft(reading, text, number)
         except (*BROKEN, InvalidInput) as error:
             reading.problem(describe(error), number)
 
 
-def draft(text: str, number: int) -> Draft:
-    """One row. Its number orders it within its thread, unless it states a position."""
-    given = decode(text, dict[str, object])
-    stated = {name: value for name, value in given.items() if value not in (None, "")}
-    row = msgspec.convert(stated, Row, strict=False)
+def draft(reading: Reading, text: str, number: int) -> Draft:
+    """Read one row. Its number orders it within its thread, unless it states a position."""
+    given = _stated(_parse(text))
+    named = [(plain_name(key), value) for key, value in (*_nested(given), *given.items())]
+    # Of two spellings of one key, the documented one counts.
+    fields = dict(named) | {plain_name(key): given[key] for key in given.keys() & _NAMES.keys()}
+    chosen = {field: fields[name] for name, field in _FIELD_OF.items() if name in fields}
+    row = msgspec.convert(chosen, Row, strict=False)
     if not row.body.strip():
         raise InvalidInput('the row has no "body"')
+    if not row.fingerprint:  # an export has many more fields, which nobody expects to be read
+        for key in given:
+            if plain_name(key) not in _UNDERSTOOD:
+                reading.warn(
+                    f"the field {key[:40]!r} is not one that import reads, and is left out"
+                )
+    title = str(row.title)
+    if row.fingerprint and title == f"{row.agent} · {row.project}":
+        title = row.agent  # memlane 0.1.0 made this title, and titles are not encrypted
     tags = row.tags.split(",") if isinstance(row.tags, str) else row.tags
     return Draft(
         row.body,
-        title=str(row.title),
+        title=title,
+        # memlane 0.1.0 imported such a row without its title, and the shard must keep its id.
+        known_by_body="body" in given and "title" not in given,
         tags=tuple(filter(None, (str(tag).strip() for tag in tags if tag is not None))),
         kind=row.kind or "import",
-        sensitivity=_sensitivity(row.sensitivity),
+        sensitivity=strictest(named),
         domain=row.domain,
         project=str(row.project),
         source=str(row.source),
@@ -87,31 +117,40 @@ def draft(text: str, number: int) -> Draft:
         agent=row.agent,
         user=str(row.user),
         branch=str(row.branch),
-        event_time=_time("event_time", row.at if row.event_time is None else row.event_time),
+        event_time=event_time(fields),
         estimated=row.time_estimated,
-        valid_until=_time("valid_until", row.valid_until),
+        valid_until=None if row.valid_until is None else read_time("valid_until", row.valid_until),
         utility=row.utility,
         fingerprint=_fingerprint(row.fingerprint),
-        notes=tuple((a.text, _time("amendments", a.event_time) or 0) for a in row.amendments),
+        notes=tuple((a.text, read_time("amendments", a.event_time)) for a in row.amendments),
     )
 
 
-def _sensitivity(name: str) -> Sensitivity:
+def _parse(text: str) -> dict[str, object]:
+    """NaN is read as null, because Python's data frames write it for a missing value."""
     try:
-        return Sensitivity[name.strip().upper() or "NORMAL"]
-    except KeyError:
-        raise InvalidInput('"sensitivity" must be normal, private or secret') from None
+        row = json.loads(text, parse_constant=lambda name: None)
+    except ValueError as error:
+        cause = (
+            f"{error.msg}, column {error.colno}"
+            if isinstance(error, json.JSONDecodeError)
+            else error
+        )
+        raise InvalidInput(f"not valid JSON: {cause}") from None
+    return msgspec.convert(row, dict[str, object])
 
 
-def _time(field: str, value: str | float | None) -> int | None:
-    if isinstance(value, float) and value >= _MILLISECONDS_FROM:
-        value /= 1000
-    try:
-        return None if value is None else parse_time(value, ahead=field == "valid_until")
-    except InvalidInput:
-        raise InvalidInput(
-            f'cannot read "{field}": write it like 2026-03-04T09:00:00Z, or as epoch seconds'
-        ) from None
+def _stated(fields: dict[str, object]) -> dict[str, object]:
+    return {key: value for key, value in fields.items() if value not in (None, "")}
+
+
+def _nested(given: dict[str, object]) -> Iterator[tuple[str, object]]:
+    """Yield the time and sensitivity that other programs keep in a row's `metadata`."""
+    for key, inner in given.items():
+        if isinstance(inner, dict) and plain_name(key) in ("metadata", "meta"):
+            for name, value in _stated(inner).items():
+                if plain_name(name) in (*TIME_NAMES, *SENSITIVITY_NAMES):
+                    yield name, value
 
 
 def _fingerprint(digits: str) -> bytes:

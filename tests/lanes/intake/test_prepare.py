@@ -136,8 +136,9 @@ def test_a_messages_labels_are_clipped_after_redaction():
 
 def test_private_spans_are_dropped_from_a_message():
     (content,) = contents("keep <private>drop</private>this")
-    assert (content.body, content.length) == ("keep this", 9)
-    assert contents(" <private>all of it") == contents("") == []
+    assert (content.body, content.length) == ("keep [redacted:private]this", 9)
+    assert [content.body for content in contents("<private>all of it")] == ["[redacted:private]"]
+    assert contents("") == []
 
 
 def test_a_long_message_is_split_in_order_and_nothing_is_lost():

@@ -8,8 +8,8 @@ from node.common.times import parse_time
 from node.importing.parsing.decoding import array_items
 from protocol.entries import Sensitivity
 from protocol.errors import InvalidInput, NotFound
-from tests.node.importing.sources.shapes import fixture, install
-from tests.node.importing.support import Machine, json_lines
+from tests.node.importing.sources.shapes import SHAPES, fixture, install, take_in
+from tests.node.importing.support import Machine, claude, json_lines
 
 
 @pytest.fixture
@@ -115,9 +115,9 @@ async def test_a_folder_gives_its_notes_and_histories(machine):
     assert imported == {"aider": 3, "claude-ai": 2, "markdown": 2}
     assert [problem.file for problem in report.problems] == [str(broken)]
     assert {shard.title for shard in machine.sink.shards.values()} == {
-        "aider · files",
+        "aider",
         "claude-ai",
-        "markdown · files",
+        "markdown",
     }
 
 
@@ -147,3 +147,155 @@ async def test_a_missing_file_and_an_empty_folder_are_errors(machine):
         await take(machine, machine.home / "missing.jsonl")
     with pytest.raises(InvalidInput, match="holds no"):
         await take(machine, machine.home)
+
+
+async def row_as_shard(machine, row):
+    report = await machine.importer.import_lines(json.dumps(row), "team")
+    assert report.problems == []
+    (shard,) = machine.sink.shards.values()
+    return shard
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"Sensitivity": "secret"},
+        {" SENSITIVITY ": "Secret"},
+        {"sensitivty": "secret"},
+        {"sensitivity_level": "secret"},
+        {"isSecret": True},
+        {"confidential": "yes"},
+        {"metadata": {"sensitivity": "secret"}},
+        {"sensitivity": "normal", "Sensitivity": "secret", "private": True},
+    ],
+)
+async def test_a_secret_row_is_secret_however_it_says_so(machine, fields):
+    assert (await row_as_shard(machine, {"body": "x"} | fields)).sensitivity == Sensitivity.SECRET
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"date": "2026-03-04T09:00:00Z"},
+        {"Date": "2026/3/4", "Time": "09:00Z"},
+        {"createdAt": "1772614800000"},
+        {"Event Time": 1772614800},
+        {"timestamp": "Wed, 04 Mar 2026 10:00:00 +0100"},
+        {"meta": {"created_at": "2026-03-04 09:00:00 UTC"}, "published": True},
+        {"updated_at": "2026-05-05", "at": 1772614800.0},
+    ],
+)
+async def test_a_row_is_dated_under_any_usual_name(machine, fields):
+    assert (await row_as_shard(machine, {"body": "x"} | fields)).content.event_time == 1772614800e6
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"Sensitivity": "high"},
+        {"visibility": "team"},
+        {"private": "maybe"},
+        {"date": "03/04/2026"},
+        {"date": 46085},
+        {"created": {"seconds": 1}},
+    ],
+)
+async def test_a_value_that_is_not_understood_keeps_its_row_out(machine, fields):
+    report = await machine.importer.import_lines(json.dumps({"body": "x"} | fields), "team")
+    assert (report.created, report.skipped) == (0, 1)
+    assert next(iter(fields)).lower() in report.problems[0].message
+
+
+async def test_text_title_and_tags_under_other_names(machine):
+    shard = await row_as_shard(machine, {"Content": "x", "Subject": "T", "labels": ["a"]})
+    assert (shard.content.body, shard.title, shard.tags) == ("x", "T", ("a",))
+
+
+async def test_fields_that_are_left_out_are_named_once(machine):
+    rows = json_lines([{"body": text, "name": "CONFIDENTIAL", "id": 1} for text in "ab"])
+    report = await machine.importer.import_lines(rows, "team")
+    (warning,) = report.warnings
+    assert "'name'" in warning and "CONFIDENTIAL" not in warning + repr(machine.sink.shards)
+
+
+async def test_a_row_whose_title_was_once_ignored_keeps_its_id(machine):
+    rows = json_lines([{"body": "x"}, {"body": "x", "Title": "T"}, {"body": "x", "title": "T"}])
+    report = await machine.importer.import_lines(rows, "team")
+    assert (report.created, report.duplicate) == (2, 1)
+
+
+async def test_an_old_export_does_not_bring_a_project_back_into_a_title(machine):
+    row = {"body": "x", "title": "codex · shop", "agent": "codex", "project": "shop"}
+    shard = await row_as_shard(machine, row | {"fingerprint": "ab" * 32})
+    assert (shard.title, shard.content.project) == ("codex", "shop")
+
+
+@pytest.mark.parametrize("name", [name for name in SHAPES if name != "rows.jsonl"])
+async def test_only_the_tool_is_named_in_plain_text(machine, name):
+    await take_in(machine, install(machine, name))
+    shards = machine.sink.shards.values()
+    assert {(shard.title == shard.content.agent, shard.tags) for shard in shards} == {(True, ())}
+
+
+async def test_a_folder_gives_its_text_files_and_names_the_rest(machine):
+    for name in ("a.txt", "b.MDX", "c.pdf", "deep/d.pdf", "e.jsonl", ".git/f.md", "kept/g.pdf"):
+        machine.write(f"files/{name}", f"About {name}")
+    machine.restart(exclude_paths=["kept"])
+    report = await take(machine, machine.home / "files")
+    assert [body for _, body in machine.sink.said] == ["About a.txt", "About b.MDX"]
+    (warning,) = report.warnings
+    assert "4 in this folder: c.pdf and 1 like it, .git, e.jsonl." in warning
+
+
+async def test_front_matter_states_sensitivity_and_time(machine):
+    await take(machine, machine.write("a.md", "---\nSensitivity: secret\nDate: 1772614800\n---\nx"))
+    (shard,) = machine.sink.shards.values()
+    assert (shard.sensitivity, shard.content.event_time) == (Sensitivity.SECRET, 1772614800e6)
+    report = await take(machine, machine.write("b.md", "---\ndate: 03/04/2026\n---\ny"))
+    assert report.created == 1 and 'cannot read "date"' in report.warnings[0]
+
+
+async def test_private_spans_in_notes_end_with_their_tag_or_section(machine):
+    text = (
+        "# Keys\nWe keep an `Rsa<Private>` here.\n"
+        "# Diary\nToday <private>HIDDEN\n\nHIDDEN\n"
+        "# Plan\nUse WAL. <private>\n# HIDDEN\nHIDDEN</private> Restart.\n"
+    )
+    report = await take(machine, machine.write("notes.md", text))
+    assert [body for _, body in machine.sink.said] == [
+        "# Keys\nWe keep an `Rsa<Private>` here.",
+        "# Diary\nToday [redacted:private]",
+        "# Plan\nUse WAL. [redacted:private] Restart.",
+    ]
+    assert report.private == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "stored_before"),
+    [
+        ("# A\nAn `Rsa<Private>` here.\n", "# A\nAn `Rsa"),
+        ("# A\n<private>x</private>\n# B\ny\n# C\nz", "# A\n\n# B\ny\n# C\nz"),
+        ("<private>\n# X\nx\n</private>\n# A\ny <private>x", "# A\ny"),
+    ],
+)
+async def test_a_section_with_a_tag_keeps_its_id(machine, text, stored_before):
+    await take(machine, machine.write("notes.md", stored_before))
+    assert (await take(machine, machine.write("notes.md", text))).created == 0
+
+
+async def test_a_dry_run_counts_private_spans(machine):
+    prompt = claude("user", "a <private>b</private> c <private>d", "u1")
+    machine.write(".claude/projects/shop/s1.jsonl", [prompt])
+    assert (await machine.scan(dry_run=True)).private == (await machine.scan()).private == 2
+
+
+async def test_a_data_frames_missing_values_are_nulls(machine):
+    shard = await row_as_shard(machine, {"body": "a\ud83d", "utility": float("nan")})
+    assert (shard.content.body, shard.content.utility) == ("a\ufffd", None)
+
+
+async def test_a_file_that_gives_nothing_says_so(machine):
+    report = await take(machine, machine.write("export.json", ""))
+    assert report.warnings == [f"{machine.home / 'export.json'} holds nothing to import"]
+    report = await take(machine, machine.write("a.md", "# aider chat started at noon\n#### Hi"))
+    assert (report.skipped, report.warnings) == (1, [])

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from lanes.intake.redaction.parts import drop_private, part_ends
+from lanes.intake.redaction.parts import part_ends
 
 
 @pytest.mark.parametrize(
@@ -31,17 +31,3 @@ def test_appending_moves_no_earlier_cut():
     for size in range(0, len(text), 97):
         earlier = part_ends(text[:size])[:-1]
         assert earlier == cuts[: len(earlier)]
-
-
-@pytest.mark.parametrize(
-    ("text", "kept"),
-    [
-        ("a <private>b\nc</private> d <private>e</private>", "a  d "),
-        ("a <PRIVATE>b</Private> c", "a  c"),
-        ("a <private>b", "a "),
-        ("a <private>b <private>c</private> d</private> e", "a  e"),
-        ("a </private> b <privateer>", "a </private> b <privateer>"),
-    ],
-)
-def test_private_spans_are_dropped(text, kept):
-    assert drop_private(text) == kept

@@ -112,7 +112,8 @@ SHAPES = {
     "claude-ai.json": ("files/conversations.json", [(U, "Name a prime", 1), (A, "Seven.", 2)]),
     "notes.md": ("files/notes.md", [
         ("", "---\ndate: 2026-03-04T09:00:00Z\n---\n"
-             "# Runbook\n\n## Restart\n\n```sh\n# not a heading\nmake restart\n```", 0),
+             "# Runbook\n\n## Restart\n\n```sh\n# not a heading\nmake restart\n```"
+             "\n\n[redacted:private]", 0),
         ("", "## Roll back\n\nUse the previous tag.", 0),
     ]),
     "rows.jsonl": ("files/rows.jsonl", [
