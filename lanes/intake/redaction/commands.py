@@ -36,7 +36,7 @@ _PIPED = Lazy(rf"{_PRINT}{_PIPE}")
 _PIPED_STRING = Lazy(r"""(?m)(?:^|[;>`] ?)[ \t]*+(?="[^"\n]+"\Z|'[^'\n]+'\Z)""")
 # This matches a here-string, `< <(echo …)`, and a here-document whose first line is one word.
 _REDIRECTED = Lazy(
-    rf"(?:<<< *+(?:\$(?='))?|< <\({_PRINT}"
+    rf"(?:<<< *+(?!<)(?:\$(?='))?|< <\({_PRINT}"
     r"""|<<-? ?["']?\w{1,40}+["']?[^\n]{0,200}+\n[ \t]*+(?=\S{1,4000}+\r?\n))"""
     rf"(?=(?P<word>{_WORD}))"
 )
@@ -87,6 +87,12 @@ def _given_to(command: str, word: str, at: int) -> Found:
     return [(at + start, at + end) for start, end in found]
 
 
+def _skip_command(text: str, at: int) -> Found:
+    """Mark the next stretch of this command as read, so that it is not searched at each trigger."""
+    end = at + len(_SEPARATOR.re.split(text[at : at + 80], maxsplit=1)[0])
+    return ((end, end),)
+
+
 def _piped(text: str, at: int) -> Found:
     match = _PIPED.re.match(text, at)
     return _given_to(match["command"], match["word"], match.end()) if match else ()
@@ -95,7 +101,7 @@ def _piped(text: str, at: int) -> Found:
 def _piped_string(text: str, at: int) -> Found:
     command = text[at : at + 240].partition("\n")[0]
     if not _READS_SECRET.re.search(command):
-        return ()
+        return _skip_command(text, at)
     string = _PIPED_STRING.re.search(text, max(0, at - 400), at + 1)
     return _given_to(command, text[string.end() : at + 1], string.end()) if string else ()
 
@@ -105,7 +111,7 @@ def _redirected(text: str, at: int) -> Found:
         return ()
     before = text[max(0, at - 240) : at].replace("\\\n", " ")
     command = _SEPARATOR.re.split(before)[-1] + text[at : at + 240].partition("\n")[0]
-    return _given_to(command, match["word"], match.end())
+    return _given_to(command, match["word"], match.end()) or _skip_command(text, at)
 
 
 def _through_file(text: str, at: int) -> Found:

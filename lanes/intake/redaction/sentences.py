@@ -42,6 +42,8 @@ _NO_LINK = Lazy(
     r"(?: (?:от|для|к|до|від|do|dla|cho|của|untuk)(?: [^\s:=]{1,30}+){1,2}?)?"
     r"[ \u3000]*+(?=[^\s\u0080-\U0010ffff]*\d|[「“«\"'`])"
 )
+# This cheap test dismisses most sentences: a value has a digit, a symbol, a quote or mixed case.
+_COULD_HOLD_VALUE = Lazy(r"""[0-9０-９!#$%&*@^"'`“‘«「『„【-]|[a-z][A-Z]""")
 _CLAUSE = Lazy(r"(?:[^\n.。!?！？;；]|\.(?=\w))*+")
 # A new clause has begun, or the sentence is about the password's hash, length, field or file.
 _ABOUT_SOMETHING_ELSE = Lazy(
@@ -54,6 +56,8 @@ def _find(text: str, at: int) -> Found:
     if not name:
         return ()
     end = name.end()
+    if not _COULD_HOLD_VALUE.re.search(text, end, end + 2 * _REACH):
+        return ((end, end),)
     hint = Hint.RANDOM if name["token"] else Hint.PASSWORD
     gap = None if name["english"] else _NO_LINK.re.match(text, end, end + _REACH)
     if gap and name["sure"] and (found := secret_at(text, gap.end(), hint, PROSE, PROSE)):
