@@ -18,7 +18,7 @@ from protocol.errors import InvalidInput
 
 _fields_of = attrgetter(*TEXT_FIELDS)
 _LAST_POSITION = 2**32 - 1
-_POSITIONS_PER_RECORD = 1024
+POSITIONS_PER_RECORD = 1024
 _CACHED_CHARS = 4096
 
 
@@ -89,7 +89,7 @@ def _part(
         state = _record_hash(draft.agent).copy()
         state.update(_framed(draft.record) + _framed(str(number)))
         fingerprint = state.digest()
-    position = number + (draft.position * _POSITIONS_PER_RECORD if draft.position > 0 else 0)
+    position = number + (draft.position * POSITIONS_PER_RECORD if draft.position > 0 else 0)
     if position > _LAST_POSITION:
         position = _LAST_POSITION
     shard = _shard(draft, labels, fingerprint, body, part.length, position, removed)

@@ -15,7 +15,7 @@ from lanes.intake.redaction.private import (
 )
 
 PART_CHARS = 4000
-_SHORTEST_PART = 2000
+SHORTEST_PART = 2000
 _LONGEST_STRETCHED_PART = 64_000
 _BOUNDARIES = ("\n\n", "\n", " ")
 
@@ -60,7 +60,7 @@ def _stable_ends(kept: Remainder, stored: Remainder) -> list[int]:
 
 def _cut(text: str, start: int) -> int:
     for boundary in _BOUNDARIES:
-        at = text.rfind(boundary, start + _SHORTEST_PART, start + PART_CHARS)
+        at = text.rfind(boundary, start + SHORTEST_PART, start + PART_CHARS)
         if at >= 0:
             return at + len(boundary)
     return start + PART_CHARS

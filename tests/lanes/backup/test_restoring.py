@@ -49,7 +49,7 @@ async def test_a_fresh_home_takes_the_lanes_and_brings_its_own_shards_along(vaul
         ("personal.hidden", "forgotten before the backup"),
         ("team@old", "for the team"),
     }
-    assert names(new) == ["personal", "team", "team@old"]
+    assert names(new) == ["personal", "personal.hidden", "team", "team@old"]
     assert not new.log.named("personal").incomplete
     before, after = (await hits(old))[0], (await hits(new))[0]
     assert (after.id, after.learned_time) == (before.id, before.learned_time)

@@ -31,7 +31,7 @@ async def test_what_a_shard_says_of_its_origin(machine):
 
     (((lane, _), shard),) = machine.sink.shards.items()
     content = shard.content
-    assert (lane, shard.title, content.kind) == ("personal", "claude-code · shop", "import")
+    assert (lane, shard.title, content.kind) == ("personal", "claude-code", "import")
     assert (content.agent, content.domain, content.branch) == ("claude-code", "local/shop", "main")
     assert (content.thread, content.source) == ("s1", "claude-code:s1.jsonl")
     assert TOKEN not in content.body and "not this" not in content.body
