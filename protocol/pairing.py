@@ -7,7 +7,10 @@ The conversation has six steps in a fixed order. Each is made by the method name
     joiner   Confirm  confirm      It proves that the joiner has the code.
     inviter  Terms    offer_terms  It proves the same, and describes the lane and the role.
     joiner   Request  request      It gives the joiner's key, and spends the invitation.
-    inviter  Welcome  welcome      It gives the lane's keys and members.
+    inviter  Welcome  reply        It gives the lane's keys and members.
+
+Between the terms and its request, a joiner that was offered the role of admin may send one Compare,
+and is answered with a Comparison.
 
 The joiner proves the code first, so each guess costs a try. A joiner may stop after the terms to
 ask its user, and start again later, because only a Request spends the invitation.
@@ -19,15 +22,14 @@ Request with an invalid key, raises Rejected.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from protocol.entries import Bytes32, Count
 from protocol.errors import InvalidInput, MemlaneError, Rejected
 from protocol.facts import Name, Role, is_member_key, printable
 from protocol.primitives import (
-    VERSION,
     Entropy,
     Record,
     decode,
@@ -38,6 +40,7 @@ from protocol.primitives import (
     unlock,
 )
 
+VERSION = 2
 LIFETIME = 600.0
 TRIES = 3
 ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"  # This is Crockford's base 32, with no I, L, O or U.
@@ -53,6 +56,10 @@ REFUSALS = {
     "failed": "the inviter could not admit this device: see `memlane status` there",
     "version": "the two devices speak different protocols: upgrade memlane on both",
 }
+
+
+MOST_COMPARED = 200_000
+Fingerprints = Annotated[list[Bytes32], Meta(max_length=MOST_COMPARED)]
 
 
 class PairingRefused(MemlaneError):
@@ -92,6 +99,20 @@ class Terms(Record, tag="terms"):
     shards: Count
 
 
+class Compare(Record, tag="compare"):
+    """Asked before two personal lanes are merged, to learn what each side's forgets would take."""
+
+    forgotten: Fingerprints  # on the joiner
+    has_shards: bool  # If not, the inviter's forgets cannot matter, and are not sent.
+
+
+class Comparison(Record, tag="comparison"):
+    forgotten: Fingerprints  # on the inviter
+    live: Count  # of the joiner's forgotten shards, how many the inviter has
+    shards: Count
+    devices: list[Name]
+
+
 class Request(Record, tag="request"):
     member: Bytes32
     device: Name
@@ -117,7 +138,7 @@ class Invitation(Struct):
 
 
 _outer = decoder_for(Knock | Answer | Locked | Refusal)
-_inner = decoder_for(Confirm | Terms | Request | Welcome)
+_inner = decoder_for(Confirm | Terms | Compare | Comparison | Request | Welcome)
 
 
 def new_code(entropy: Entropy) -> str:
@@ -133,6 +154,11 @@ def read_code(typed: str) -> str:
     if len(code) != SLOT_CHARS + SECRET_CHARS or not set(code) <= set(ALPHABET):
         raise InvalidInput("that is not a pairing code: it has the form XXXX-XXXX-XXXX")
     return code
+
+
+def read_slot(typed: str) -> str:
+    """Return the slot of a code, given the code or the slot alone."""
+    return read_code(typed if len(typed.strip()) > SLOT_CHARS else f"{typed}00000000")[:SLOT_CHARS]
 
 
 class _Party:
@@ -151,7 +177,7 @@ class _Party:
     def _lock(self, message: Record) -> bytes:
         return encode(Locked(lock(self._send_key, message)))
 
-    def _open(self, data: bytes, expected: type[Record]) -> Any:
+    def _open(self, data: bytes, expected: type[Record] | tuple[type[Record], ...]) -> Any:
         opened = unlock(self._receive_key, _expect(_outer, data, Locked).data)
         if opened is None:
             raise PairingRefused("wrong")
@@ -176,6 +202,14 @@ class Joiner(_Party):
         terms.inviter, terms.lane_name = printable(terms.inviter), printable(terms.lane_name)
         return terms
 
+    def compare(self, asked: Compare) -> bytes:
+        return self._lock(asked)
+
+    def read_comparison(self, data: bytes) -> Comparison:
+        comparison: Comparison = self._open(data, Comparison)
+        comparison.devices = [*map(printable, comparison.devices)]
+        return comparison
+
     def request(self, member: bytes, device: str, previous: bytes | None = None) -> bytes:
         return self._lock(Request(member, device, previous))
 
@@ -188,6 +222,7 @@ class Inviter(_Party):
     """The inviter's side. On PairingRefused, the caller sends `refusal(error)` and closes."""
 
     invitation: Invitation
+    _has_compared = False
 
     def __init__(
         self, find: Callable[[str], Invitation | None], certificate: bytes, entropy: Entropy
@@ -215,16 +250,22 @@ class Inviter(_Party):
             raise
         return self._lock(self.invitation.terms)
 
-    def read_request(self, data: bytes, now: float) -> Request:
+    def read_request(self, data: bytes, now: float) -> Request | Compare:
         self._check_open(now)
-        request: Request = self._open(data, Request)
+        may_compare = self.invitation.terms.role == Role.ADMIN and not self._has_compared
+        request: Request | Compare = self._open(
+            data, (Request, Compare) if may_compare else Request
+        )
+        if isinstance(request, Compare):
+            self._has_compared = True
+            return request
         if not is_member_key(request.member):
             raise Rejected("malformed", "the joiner's key is not a valid key")
         self.invitation.tries = 0
         return request
 
-    def welcome(self, welcome: Welcome) -> bytes:
-        return self._lock(welcome)
+    def reply(self, message: Comparison | Welcome) -> bytes:
+        return self._lock(message)
 
     @staticmethod
     def refusal(error: PairingRefused) -> bytes:
@@ -243,7 +284,7 @@ def _exchange(code: str, certificate: bytes, entropy: Entropy, is_joiner: bool) 
     return side(code.encode(), idA=b"ml1 joiner", idB=listener, entropy_f=entropy)
 
 
-def _expect(decoder: Any, data: bytes, expected: type[Record]) -> Any:
+def _expect(decoder: Any, data: bytes, expected: type[Record] | tuple[type[Record], ...]) -> Any:
     message = decode(decoder, data, "pairing message")
     if isinstance(message, Refusal):
         raise PairingRefused(message.reason)

@@ -1,14 +1,22 @@
-"""Stored shards that today's redaction rules would change, and replacing them everywhere."""
+"""Stored shards that a redactor would change, and replacing them everywhere."""
 
+import json
+import re
+import unicodedata
 from collections.abc import Sequence
+from urllib.parse import quote, quote_plus
 
 from msgspec import structs
 
 from lanes.checkup.findings import Exposed
+from lanes.index.reader import Reader
+from lanes.index.views import Hit, Showing
 from lanes.intake.prepare import redact_content
 from lanes.intake.redaction import Redactor
+from lanes.intake.redaction.spans import Span, settle
 from lanes.log.lanes import Log
 from lanes.log.reader import Trail
+from lanes.search.excerpt import excerpt
 from lanes.shards import forgetting, writing
 from lanes.shards.copying import carried, restated
 from lanes.storage import Storage
@@ -35,18 +43,47 @@ class Finder:
             self.found.append(Exposed(trail.id, trail.lane.name, _may_replace(trail)))
 
 
-async def find(storage: Storage) -> list[Exposed]:
-    finder = Finder(storage.redactor)
+class OneText(Redactor):
+    """Finds one text alone: as typed, in any Unicode form, or escaped for URLs or JSON."""
+
+    def __init__(self, text: str) -> None:
+        forms = {unicodedata.normalize(form, text) for form in ("NFC", "NFD")} | {text}
+        forms |= {quote(text, safe=""), quote_plus(text), json.dumps(text)[1:-1]}
+        lines = (re.split(r"\s*\n\s*", form) for form in sorted(forms, key=len, reverse=True))
+        self._pattern = re.compile("|".join(r"\s+".join(map(re.escape, each)) for each in lines))
+
+    def find(self, text: str) -> list[Span]:
+        spans = [Span(*found.span(), "text") for found in self._pattern.finditer(text)]
+        return settle(text, spans) if spans else spans
+
+
+async def find(storage: Storage, redactor: Redactor) -> list[Exposed]:
+    finder = Finder(redactor)
     await storage.finish_copies()
     await storage.visit_shards(finder.visit)
     return finder.found
 
 
-async def replace_all(storage: Storage, exposed: Sequence[Exposed]) -> int:
+def samples(reader: Reader, ids: Sequence[bytes], redactor: Redactor) -> list[Hit]:
+    """Show these shards as they would be, so that a plan never prints the credential."""
+    hits = []
+    for trail in reader.log.shards(ids):
+        entries = [
+            structs.replace(entry, plain=_redacted(entry.opened, redactor) or entry.plain)
+            for entry in in_effect(trail.entries)
+        ]
+        if shard := merge(entries):
+            hit = reader.hit(trail, shard, Showing(excerpt_chars=0), None)
+            hit.excerpt, hit.matches = excerpt(hit.body, "redacted", Showing().excerpt_chars, False)
+            hits.append(hit)
+    return hits
+
+
+async def replace_all(storage: Storage, exposed: Sequence[Exposed], redactor: Redactor) -> int:
     replaced = 0
     for lane in {each.lane for each in exposed}:
         for ids in batches([each.id for each in exposed if each.lane == lane], _STEP):
-            replaced += await storage.on_log(replace, storage.log, lane, ids, storage.redactor)
+            replaced += await storage.on_log(replace, storage.log, lane, ids, redactor)
     await storage.settle()
     return replaced
 

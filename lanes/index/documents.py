@@ -17,6 +17,13 @@ def memory_in(trail: Trail) -> Shard | None:
     return shard if shard and shard.content.kind != RULES else None
 
 
+def title_of(shard: Shard) -> str:
+    """An import's plaintext title is its tool alone. Members also see its sealed project."""
+    content = shard.content
+    is_bare = shard.title == content.agent and content.agent and content.project
+    return f"{content.agent} · {content.project}" if is_bare else shard.title
+
+
 def documents_of(log: LogReader, trail: Trail, shard: Shard) -> list[Document]:
     """Return the shard, then its amendments. A secret is found by its title and tags alone."""
     content, number = shard.content, trail.document
@@ -26,7 +33,7 @@ def documents_of(log: LogReader, trail: Trail, shard: Shard) -> list[Document]:
         number,
         0 if secret else shard.capture.row,
         trail.lane.number,
-        shard.title,
+        title_of(shard),
         shard.tags,
         "" if secret else content.body,
         shard.sensitivity,

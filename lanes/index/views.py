@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from lanes.index.documents import link_targets
+from lanes.index.documents import link_targets, title_of
 from lanes.log.reader import Trail
 from lanes.search import utility
 from protocol.entries import Kind, Sensitivity
@@ -77,6 +77,18 @@ class Event(Struct):
     text: str = ""
 
 
+class Kin(Struct):
+    id: str
+    lane: str
+    relation: str  # `part` of the same message, or `copy`
+
+
+class Revised(Hit, kw_only=True):
+    redactions: int = 0  # credentials removed from the new text
+    untouched: list[Kin] = []  # After a retract, these shards still say the same.
+    warnings: list[str] = []
+
+
 class Hits(Struct):
     hits: list[Hit]
     warnings: list[str] = []
@@ -121,7 +133,7 @@ def shard_fields(trail: Trail, shard: Shard, now: int, reveal: int) -> dict[str,
     return {
         "id": trail.id.hex(),
         "lane": trail.lane.name,
-        "title": shard.title,
+        "title": title_of(shard),
         "body": "" if withheld else content.body,
         "withheld": withheld,
         "tags": list(shard.tags),

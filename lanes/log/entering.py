@@ -28,11 +28,6 @@ def place(log: Log, terms: Terms) -> Placement:
         own = log.named(PERSONAL)
         if is_pairing(log):
             raise NotAllowed("an earlier pairing is not finished: run `memlane sync` first")
-        if own.roster.members.keys() - {own.identity.public}:
-            raise NotAllowed(
-                "this device's personal lane already has other members: run `memlane invite` "
-                f"here instead, and `memlane join` on {terms.inviter}"
-            )
         return Placement(PERSONAL, own)
     name = terms.lane_name.strip() or "lane"
     return Placement(log.free_name(name, name_at(name, terms.inviter)))
@@ -48,7 +43,8 @@ def name_at(name: str, device: str) -> str:
     return f"{name}@{printable(device).strip()}"[: limits.NAME_CHARS - 4].strip()
 
 
-def enter(log: Log, terms: Terms, seed: bytes, welcome: Welcome) -> Lane:
+def enter(log: Log, terms: Terms, seed: bytes, welcome: Welcome, keep: bool = False) -> Lane:
+    """With `keep`, this device's forgets do not take the shards that the lane has."""
     known = log.lanes.get(terms.lane)
     if known and not welcome.admits:
         return known
@@ -68,6 +64,6 @@ def enter(log: Log, terms: Terms, seed: bytes, welcome: Welcome) -> Lane:
         keys=welcome.keys,
         admits=welcome.admits,
         introduced=introduced,
-        absorbs=Source(placed.merges.id, erase_after=True) if placed.merges else None,
+        absorbs=Source(placed.merges.id, True, spares_target=keep) if placed.merges else None,
     )
     return log.reenter(known, membership) if known else log.enter(membership)

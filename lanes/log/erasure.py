@@ -23,6 +23,7 @@ from lanes.system.database import (
     transaction,
     value,
 )
+from protocol.entries import EARLIEST_TIME, Kind
 from protocol.merge import covering, tombstones
 
 DAY = 86_400_000_000
@@ -75,8 +76,49 @@ def erase(db: Connection, lanes: Iterable[Lane], rows: Sequence[int], now: int) 
 
 def braked_rows(lane: Lane) -> list[int]:
     """Return the tombstones that hide their shards, and are waiting to erase them."""
-    query = "SELECT DISTINCT tombstone FROM doomed WHERE due > ? AND lane = ?"
+    query = "SELECT DISTINCT tombstone FROM doomed WHERE due > ? AND lane = ? ORDER BY 1"
     return column(lane.db, query, lane.world.now(), lane.number)
+
+
+def tombstone_rows(db: Connection, lane: Lane, learned_after: int = EARLIEST_TIME) -> list[int]:
+    query = f"""SELECT row FROM entry INDEXED BY tombstone_by_shard
+        CROSS JOIN envelope ON number = envelope
+        WHERE kind = {Kind.FORGET:d} AND lane = ? AND envelope.learned > ?"""
+    return column(db, query, lane.number, learned_after)
+
+
+def count_unforgotten(lane: Lane) -> int:
+    """Count the live shards by their headers, which takes no key and no index."""
+    query = f"""SELECT count(*) FROM (SELECT 1 FROM entry CROSS JOIN envelope ON number = envelope
+        WHERE lane = ? GROUP BY shard HAVING max(iif(kind = {Kind.CAPTURE:d}, generation, -1))
+        > max(iif(kind = {Kind.FORGET:d}, generation, -1)))"""
+    return int(value(lane.db, query, lane.number))
+
+
+def would_brake_peers(db: Connection, lane: Lane, more: int) -> bool:
+    """Whether this many more tombstones would pass the other devices' allowance for the day."""
+    return more + len(tombstone_rows(db, lane, lane.world.now() - DAY)) > DAILY_ALLOWANCE
+
+
+def authors_of(lane: Lane, rows: Sequence[int]) -> list[str]:
+    query = """SELECT DISTINCT author FROM entry CROSS JOIN envelope ON number = envelope
+        WHERE row IN (SELECT value FROM json_each(?))"""
+    return sorted(map(lane.roster.name_of, column(lane.db, query, str(list(rows)))))
+
+
+def erased_before_brake(lane: Lane) -> int:
+    """Count the shards that the allowance let through, from the day that the brake came on."""
+    query = """SELECT count(*) FROM erasure WHERE lane = ?1
+        AND counted > (SELECT min(due) FROM doomed WHERE lane = ?1 AND due > ?2) - ?3"""
+    return int(value(lane.db, query, lane.number, lane.world.now(), GRACE + DAY))
+
+
+def brake_from(lane: Lane, first_row: int) -> None:
+    """Make the tombstones from this row on wait, whatever the day's allowance."""
+    due = (lane.world.now() + GRACE, lane.number, first_row)
+    with transaction(lane.db):
+        for change in ("doomed SET due = ?", "erasure SET counted = NULL, due = ?"):
+            lane.db.execute(f"UPDATE {change} WHERE lane = ? AND tombstone >= ?", due)
 
 
 def caught_rows(lane: Lane, trail: Trail) -> set[int]:

@@ -48,6 +48,9 @@ class Search:
             self._loaded = self._loaded or Columns(db)
             return self._loaded
 
+    def view(self, db: Connection) -> View:
+        return self._columns(db).view
+
     def _model(self, db: Connection) -> Model | None:
         return self._loader.model() if _has_documents(db) else None
 

@@ -4,7 +4,7 @@ One operation serves the first pairing, `share` and `lane fork`. Entries keep th
 so it is safe to interrupt and repeat.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec import structs
 
@@ -48,9 +48,12 @@ def copy(trails: Sequence[Trail], target: Lane, links: bool = True) -> list[Capt
     return outcomes
 
 
-def share(log: Log, trail: Trail, lane: str) -> Captured:
-    present = log.reader.documents([trail.document])  # A forget may have come since it was read.
-    return next(iter(copy(present, log.named(lane), links=False)), Captured(trail.id, "forgotten"))
+def share(
+    log: Log, numbers: Sequence[int], lane: str, fits: Callable[[Shard], bool]
+) -> list[Captured]:
+    """The shards are read again, since one may have been forgotten or made private meanwhile."""
+    trails = [t for t in log.reader.documents(numbers) if (s := merge(t.entries)) and fits(s)]
+    return copy(trails, log.named(lane), links=False)
 
 
 def carried(trail: Trail, shard: Shard | None) -> list[Stored]:
@@ -82,7 +85,9 @@ def restated(trail: Trail, shard: Shard | None, entry: Stored, identifier: bytes
     if shard and entry.kind == Kind.CAPTURE:
         content.body, content.length = shard.content.body, shard.content.length
     sensitivity = shard.sensitivity if shard and entry.kind == Kind.CAPTURE else plain.sensitivity
-    return structs.replace(plain, shard=identifier, sensitivity=sensitivity, content=content)
+    # Release 0.1.0 put the project into an import's title, which a keeper can read.
+    title = content.agent if plain.title == f"{content.agent} · {content.project}" else plain.title
+    return Plain(plain.kind, identifier, plain.generation, sensitivity, title, plain.tags, content)
 
 
 def _in_era_of(live: Shard | None, entries: Sequence[Stored]) -> list[Stored]:

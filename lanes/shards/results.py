@@ -1,8 +1,10 @@
-"""What became of a shard that was written."""
+"""What the verbs on shards would do, and what they did."""
 
 from typing import Literal
 
 from msgspec import Struct
+
+SAMPLES = 5  # shards that a plan shows for each of its effects
 
 Status = Literal["created", "duplicate", "forgotten"]
 
@@ -18,3 +20,17 @@ class Stored(Struct):
     status: Status
     redactions: int = 0
     warnings: list[str] = []
+
+
+class Chosen(Struct):
+    """Shards of one lane that a verb would act on."""
+
+    lane: str
+    numbers: list[int]  # by which the index knows them
+    devices: list[str]  # the lane's other members
+    contested: bool
+    entries: int = 0  # that a share would copy
+    refused: int = 0  # others that were asked for, which the verb may not take
+    refusal: str = ""  # why, for the first of those
+    staying: int = 0  # shards that another device wrote too, so that a writer's forget leaves them
+    is_braked_elsewhere: bool = False  # Other devices would keep some of the text for seven days.

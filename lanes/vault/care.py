@@ -1,12 +1,10 @@
 """The verbs that look after a whole vault: backup, restore, checking and repair."""
 
 import asyncio
-from collections.abc import Sequence
 from functools import partial
 
 from lanes.backup import restoring, saving
-from lanes.checkup import credentials, examining
-from lanes.checkup.findings import Exposed
+from lanes.checkup import examining
 from lanes.log.schema import last_row
 from lanes.storage import Storage
 from lanes.system.database import DatabaseError
@@ -20,14 +18,9 @@ class Care:
         self.back_up = partial(saving.save, storage)
         self.restore = partial(restoring.restore, storage)
         self.examine = partial(examining.examine, storage)
-        self.find_credentials = partial(credentials.find, storage)
 
     async def rebuild_index(self) -> None:
         await self._storage.rebuild_index()
-
-    async def redact(self, exposed: Sequence[Exposed]) -> int:
-        """Replace these shards with redacted copies, and return how many were replaced."""
-        return await credentials.replace_all(self._storage, exposed)
 
     async def is_log_answering(self) -> bool:
         try:

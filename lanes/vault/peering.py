@@ -1,12 +1,16 @@
 """What the network needs of a vault: its lanes as replicas, and a thread to work them on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from lanes.log import entering, members
 from lanes.log.lane import Lane
+from lanes.shards import reviving
+from lanes.shards.choosing import chosen_in
+from lanes.shards.results import Chosen
 from lanes.storage import Storage
 from protocol.facts import Role
-from protocol.pairing import Terms, Welcome
+from protocol.generations import LAST_GENERATION
+from protocol.pairing import MOST_COMPARED, Compare, Comparison, PairingRefused, Terms, Welcome
 
 
 class Peering:
@@ -29,5 +33,24 @@ class Peering:
     async def place(self, terms: Terms) -> entering.Placement:
         return await self.drive(entering.place, self._storage.log, terms)
 
-    async def enter(self, terms: Terms, seed: bytes, welcome: Welcome) -> None:
-        await self.drive(entering.enter, self._storage.log, terms, seed, welcome)
+    async def enter(self, terms: Terms, seed: bytes, welcome: Welcome, keep: bool) -> None:
+        await self.drive(entering.enter, self._storage.log, terms, seed, welcome, keep)
+
+    async def forgotten_in(self, lane: Lane) -> list[bytes]:
+        found = await self._storage.peek(lambda reader: reviving.forgotten_in(reader.log, lane))
+        return list(found)[:MOST_COMPARED]
+
+    async def live_among(self, lane: Lane, fingerprints: Sequence[bytes]) -> Chosen:
+        forgotten = dict.fromkeys(fingerprints, LAST_GENERATION)
+        live = await self._storage.peek(lambda r: reviving.live_among(r.log, lane, forgotten))
+        return chosen_in(lane, live)
+
+    async def compare(self, lane_id: bytes, asked: Compare) -> Comparison:
+        if (lane := self.lanes.get(lane_id)) is None:
+            raise PairingRefused("failed")
+        return Comparison(
+            await self.forgotten_in(lane) if asked.has_shards else [],
+            len((await self.live_among(lane, asked.forgotten)).numbers),
+            await self.shards_in(lane),
+            [member.name for member in lane.roster.members.values()],
+        )

@@ -1,31 +1,39 @@
 """The verbs on shards. A write is on disk when it returns, and every later read finds it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from msgspec import structs
+
+from lanes.checkup import credentials
+from lanes.checkup.findings import Exposed
 from lanes.index import summary
 from lanes.index.follower import Index
 from lanes.index.reader import Reader, export_page
-from lanes.index.views import Events, Hit, Hits, Showing, Shown
+from lanes.index.views import Events, Hit, Hits, Revised, Showing, Shown
 from lanes.intake.drafts import UNENCRYPTED, Draft, Prepared
 from lanes.intake.prepare import prepare
 from lanes.intake.redaction import Redactor
 from lanes.search.types import Clock, Filters, Query
-from lanes.shards import copying, forgetting, linking, writing
-from lanes.shards.results import Captured, Status, Stored
+from lanes.shards import choosing, copying, forgetting, linking, twins, writing
+from lanes.shards.results import Captured, Chosen, Status, Stored
+from lanes.shards.reviving import STEP
 from lanes.storage import Storage, VaultSettings
 from lanes.system.database import batches
 from lanes.vault.care import Care
+from lanes.vault.choose import Choose
 from lanes.vault.lanes import Lanes
 from lanes.vault.members import Members
 from lanes.vault.peering import Peering
 from lanes.vault.projects import Projects
 from protocol.entries import Content, Kind, Sensitivity
+from protocol.facts import Role
 
 CATCHING_UP = "the index is still catching up, so some shards are not found yet"
 RETRACTED = "it was retracted, so recall leaves it out: `capture --revive` brings it back"
 UNINDEXED = "stored, but not searchable until the index can be written: see `memlane status`"
+NO_CREDENTIALS = "credentials are removed even from a secret: keep them in a password manager"
 _INLINE_CHARS = 4000  # Longer text is redacted off the event loop.
 
 
@@ -37,6 +45,7 @@ class Vault:
         self._storage = storage = Storage(folder, settings)
         self.folder, self.settings = folder, settings
         self.supervisor = storage.supervisor
+        self.choose = Choose(storage)
         self.members, self.projects = Members(storage), Projects(storage)
         self.lanes, self.care, self.peering = Lanes(storage), Care(storage), Peering(storage)
 
@@ -57,54 +66,74 @@ class Vault:
 
     # Writing.
 
-    async def capture(self, draft: Draft, lane: str, revive: bool = False) -> Stored:
+    async def capture(
+        self, draft: Draft, lane: str, revive: bool = False, by_agent: bool = False
+    ) -> Stored:
         shard, log = await self._prepare(draft), self._storage.log
-        [captured] = await self._storage.on_log(writing.store, log, [shard], lane, revive)
+
+        def write() -> list[Captured]:
+            log.named(lane).require(Role.WRITER, "write")
+            twins.set_apart(log.named(lane), shard, by_agent)
+            return writing.store(log, [shard], lane, revive)
+
+        [captured] = await self._storage.on_log(write)
         return await self._stored(captured, shard.sensitivity, shard.redactions)
 
-    async def revise(self, prefix: str, kind: Kind, content: Content, showing: Showing) -> Hit:
+    async def revise(self, prefix: str, kind: Kind, content: Content, showing: Showing) -> Revised:
         """Add an amendment, retraction, verification or mark. Its text is redacted here."""
-        storage = self._storage
+        storage, redactions = self._storage, 0
         if kind == Kind.AMEND or (kind == Kind.RETRACT and content.body):
-            content.body = (await self._prepare(Draft(content.body))).content.body
+            note = await self._prepare(Draft(content.body))
+            content.body, redactions = note.content.body, note.redactions
         trail, shard = await storage.peek(Reader.find_live, prefix)
         await storage.on_log(writing.revise, storage.log, trail, shard, kind, content)
         hit = await storage.peek(lambda read: read.hit(*read.find_live(prefix), showing, None))
         storage.expect(trail.id)
-        return hit
+        kin = await storage.read(choosing.kin_of, trail.document) if kind == Kind.RETRACT else []
+        return Revised(**structs.asdict(hit), redactions=redactions, untouched=kin)
 
     async def share(self, prefix: str, lane: str) -> Stored:
-        trail, shard = await self._storage.peek(Reader.find_live, prefix)
-        captured = await self._storage.on_log(copying.share, self._storage.log, trail, lane)
+        storage = self._storage
+        trail, shard = await storage.peek(Reader.find_live, prefix)
+        copied = await storage.on_log(copying.share, storage.log, [trail.document], lane, bool)
+        captured = copied[0] if copied else Captured(trail.id, "forgotten")
         return await self._stored(captured, shard.sensitivity)
 
-    async def choose_to_forget(
-        self, ids: Sequence[str], text: str | None, filters: Filters, secrets: bool
-    ) -> list[int]:
-        """Return the numbers of these shards, or of all that pass the filters and hold the text."""
-        if not ids:
-            await self._storage.catch_up()
-        return await self._storage.peek(forgetting.choose, ids, text, filters, secrets)
+    async def share_all(self, chosen: Chosen) -> int:
+        """Copy what `choose.to_share` chose, and return how many shards the lane gained."""
+        storage, created = self._storage, 0
+        for numbers in batches(chosen.numbers, STEP):
+            asked = (numbers, chosen.lane, choosing.may_share_in_bulk)
+            copied = await storage.on_log(copying.share, storage.log, *asked)
+            created += sum(each.status == "created" for each in copied)
+            await storage.keep_pace()
+        await storage.catch_up()
+        return created
 
-    async def forget(self, numbers: Sequence[int]) -> tuple[int, list[str]]:
-        """Erase these shards. Return how many went, and what should be said of the rest."""
-        storage, forgotten, warnings = self._storage, 0, dict[str, None]()
-        for batch in batches(numbers, forgetting.STEP):
-            forgotten += await storage.on_log(forgetting.forget_all, storage.log, batch, warnings)
+    async def forget(self, chosen: Iterable[Chosen]) -> int:
+        """Erase what `choose.to_forget` chose, and return how many shards went."""
+        storage, forgotten = self._storage, 0
+        for numbers in (batch for each in chosen for batch in batches(each.numbers, STEP)):
+            forgotten += await storage.on_log(forgetting.forget_numbered, storage.log, numbers)
         await storage.erase_due()
-        return forgotten, list(warnings)
+        return forgotten
+
+    async def redact(self, exposed: Sequence[Exposed], text: str | None) -> int:
+        """Replace what `choose.exposed` found with redacted copies, and return how many."""
+        return await credentials.replace_all(self._storage, exposed, self.choose.redactor_for(text))
 
     async def link(self, ids: Sequence[bytes], relation: str) -> None:
         await self._storage.on_log(linking.link, self._storage.log, ids, relation)
 
     # Importing. These three make a vault the importer's sink.
 
-    async def store(self, shards: Sequence[Prepared], lane: str) -> Sequence[Status]:
+    async def store(
+        self, shards: Sequence[Prepared], lane: str, revive: bool = False
+    ) -> Sequence[Status]:
         """Store one batch of a long import, which ends with `settle`."""
-        await self._storage.keep_pace()
-        return await self._storage.on_log(
-            forgetting.store_unforgotten, self._storage.log, shards, lane
-        )
+        storage = self._storage
+        await storage.keep_pace()
+        return await storage.on_log(forgetting.store_imported, storage.log, shards, lane, revive)
 
     async def bookmarks(self) -> dict[str, bytes]:
         return await self._storage.on_index(Index.bookmarks)
@@ -128,8 +157,8 @@ class Vault:
         hits = await self._storage.read(Reader.timeline, filters, clock, showing, *page)
         return self._warned(hits)
 
-    async def hits(self, numbers: Sequence[int], filters: Filters, showing: Showing) -> list[Hit]:
-        return await self._storage.read(Reader.hits, numbers, filters, showing)
+    async def samples(self, numbers: Sequence[int], showing: Showing) -> list[Hit]:
+        return await self._storage.read(Reader.hits, numbers, Filters(retracted=True), showing)
 
     async def most_useful(self, filters: Filters, showing: Showing, limit: int) -> list[Hit]:
         return await self._storage.read(Reader.most_useful, filters, showing, limit)
@@ -161,7 +190,8 @@ class Vault:
         """A wrong lane is refused here, before the first page of JSON Lines is asked for."""
         storage, log = self._storage, self._storage.log
         await storage.finish_copies()
-        lanes = log.lanes.values() if lane is None else [log.named(lane)]
+        shown = [each for each in log.lanes.values() if not each.membership.hidden]
+        lanes = shown if lane is None else [log.named(lane)]
         readable = {each.number: each for each in lanes if each.id_key}
 
         async def pages() -> AsyncIterator[bytes]:
@@ -199,6 +229,7 @@ class Vault:
             UNENCRYPTED: sensitivity > Sensitivity.NORMAL,
             UNINDEXED: self._storage.is_index_failing,
             RETRACTED: captured.is_retracted,
+            NO_CREDENTIALS: sensitivity >= Sensitivity.SECRET and redactions > 0,
         }
         self._storage.expect(captured.id)
         await self._storage.let_writes_finish()

@@ -10,7 +10,7 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "Finding": {"finding": ("recall", "show", "history", "timeline")},
     "Writing": {
         "revising": ("capture", "amend", "retract", "verify", "mark"),
-        "forgetting": ("forget",),
+        "forgetting": ("forget", "redact"),
     },
     "In and out": {"transfer": ("scan", "import", "export")},
     "Agents and apps": {

@@ -2,11 +2,13 @@
 
 import os
 import sys
+from typing import Any
 
 import click
 
 from node.cli.asking import Json, JsonCommand, call_with_progress, report
 from node.cli.output import local_time, safe, table
+from node.cli.plans import carry_out, plan_options
 from node.common.text import count
 from protocol.errors import InvalidInput
 
@@ -37,10 +39,17 @@ def backup(file: str, tenant: str | None) -> None:
 
 @click.command(cls=JsonCommand)
 @click.argument("file")
+@click.option("--revive", is_flag=True, help="Also bring back what was forgotten here.")
+@click.option(
+    "--keep", is_flag=True, help="Keep this device's shards that the backup had forgotten."
+)
+@click.option("--apart", is_flag=True, help="Restore its personal lane as a lane of its own.")
 @_tenant_option
-def restore(file: str, tenant: str | None) -> None:
-    """Merge a backup into this memory. Nothing is replaced.
+@plan_options
+def restore(file: str, **options: Any) -> None:
+    """Merge a backup into this memory.
 
+    It asks first if that would hide or erase shards, or send them to other devices.
     The passphrase is asked for, or read from MEMLANE_PASSPHRASE or standard input.
 
     \b
@@ -55,8 +64,8 @@ def restore(file: str, tenant: str | None) -> None:
 
     if not os.path.exists(file):  # This is checked before the user has to type a passphrase.
         raise InvalidInput(f"there is no file {os.path.abspath(file)}: check the path")
-    options = {"path": os.path.abspath(file), "passphrase": _passphrase(twice=False)}
-    report(call_with_progress("restore", tenant=tenant, **options), render)
+    options |= {"path": os.path.abspath(file), "passphrase": _passphrase(twice=False)}
+    report(carry_out("restore", **options), render)
 
 
 def _passphrase(twice: bool) -> str:

@@ -1,14 +1,14 @@
 """The `invite`, `join`, `sync` and `peer` commands."""
 
+from functools import partial
 from typing import Any
 
 import click
 
-from node.cli.asking import Json, JsonCommand, JsonGroup, call, call_with_progress, confirm, report
-from node.cli.options import yes_option
-from node.cli.output import bold, dim, safe, warn
+from node.cli.asking import Json, JsonCommand, JsonGroup, call, call_with_progress, report
+from node.cli.output import bold, dim, local_time, safe, table, warn
+from node.cli.plans import carry_out, plan_options
 from node.cli.status import print_peers
-from node.common.text import count
 
 _GRANTS = {
     "admin": "read and write everything, invite, and remove members",
@@ -23,13 +23,24 @@ _GRANTS = {
 @click.option(
     "--role", type=click.Choice(list(_GRANTS)), help="By default admin in personal, else writer."
 )
-def invite(**options: Any) -> None:
+@click.option("--list", "listing", is_flag=True, help="List the codes that still work.")
+@click.option("--cancel", is_flag=True, help="Cancel CODE, or every open code.")
+@click.argument("code", required=False)
+def invite(listing: bool, cancel: bool, code: str | None, **options: Any) -> None:
     """Print a code with which another device joins a lane.
 
     \b
     Example:
       memlane invite --role keeper
+      memlane invite --cancel 7K2M
     """
+    if (code and not cancel) or (listing and cancel):
+        raise click.UsageError("give --list, or --cancel with or without a CODE")
+    if listing:
+        return report(call("invite/list"), partial(_print_invitations, "open"))
+    if cancel:
+        cancelled = call("invite/cancel", code=code, lane=options["lane"])
+        return report(cancelled, partial(_print_invitations, "cancelled"))
 
     def render(answer: Json) -> None:
         click.echo(f"On the other device, run:\n\n  {bold('memlane join ' + answer['code'])}\n")
@@ -40,14 +51,26 @@ def invite(**options: Any) -> None:
             places = " or ".join(f"--at {address}" for address in answer["addresses"][:3])
             click.echo(dim(f"If it cannot find this device, add {places}"))
 
-    report(call("invite", **options), render)
+    return report(call("invite", **options), render)
+
+
+def _print_invitations(state: str, answer: Json) -> None:
+    rows = [
+        [f"{each['slot']}-…", safe(each["lane"]), each["role"], local_time(each["expires"]), state]
+        for each in answer["invitations"]
+    ]
+    if rows:
+        table([["code", "lane", "role", "expires", ""], *rows])
+    else:
+        click.echo("No invitation is open.")
 
 
 @click.command(cls=JsonCommand)
 @click.argument("code")
 @click.option("--at", metavar="HOST:PORT", help="The inviter's address, where mDNS does not reach.")
 @click.option("--name", metavar="DEVICE", help="What the others will call this device.")
-@yes_option
+@click.option("--keep", is_flag=True, help="Keep the shards that either side had forgotten.")
+@plan_options
 def join(**options: Any) -> None:
     """Pair with the device that printed CODE.
 
@@ -57,16 +80,8 @@ def join(**options: Any) -> None:
     Example:
       memlane join 7K2M-QX4D-9TBE
     """
-    answer = call_with_progress("join", **options)
+    answer = carry_out("join", **options)
     inviter = safe(answer["inviter"])
-    if not answer["joined"]:
-        click.echo(
-            f"{bold(inviter)} at {answer['address']} has {count(answer['shards'], 'shard')}.",
-            err=True,
-        )
-        own = count(answer["own_shards"], "shard")
-        confirm(f"Share this device's {own}, and all that it stores from now on, with {inviter}?")
-        answer = call_with_progress("join", **options | {"yes": True, "at": answer["address"]})
     if not answer["complete"]:
         lost = f"the link to {inviter} was lost; the rest follows when it is back"
         warn(answer["trouble"] or lost)

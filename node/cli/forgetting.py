@@ -1,19 +1,17 @@
-"""The `forget` command."""
+"""The `forget` and `redact` commands."""
 
+import sys
 from typing import Any
 
 import click
 
 from node.cli.asking import (
     JsonCommand,
-    call,
-    call_with_progress,
-    confirm,
     report,
     working_directory,
 )
-from node.cli.options import yes_option
-from node.cli.shards import print_hits
+from node.cli.plans import carry_out, plan_options
+from node.cli.revising import text_or_stdin
 from node.common.text import count
 
 
@@ -21,9 +19,11 @@ from node.common.text import count
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 @click.option("--matching", metavar="TEXT", help="Every shard that holds this text, in any case.")
 @click.option("--project", help="Every shard of this project: a name, a domain or a folder.")
-@click.option("--lane", help="With --matching or --project: only in this lane.")
-@yes_option
-def forget(yes: bool, **options: Any) -> None:
+@click.option("--lane", help="Only in this lane.")
+@click.option("--copies", is_flag=True, help="Also identical and shared copies.")
+@click.option("--exclude", is_flag=True, help="With --project: also stop importing it.")
+@plan_options
+def forget(**options: Any) -> None:
     """Erase shards, on every device. Shows them and asks first.
 
     \b
@@ -33,14 +33,25 @@ def forget(yes: bool, **options: Any) -> None:
     ways = (options["ids"] or None, options["matching"], options["project"])
     if sum(way is not None for way in ways) != 1:
         raise click.UsageError("give ids, or --matching, or --project")
-    options["cwd"] = working_directory()
-    if not yes:
-        preview = call("forget", **options)
-        options["as_of"] = preview["as_of"]
-        if matched := preview["matched"]:
-            print_hits(preview["preview"], err=True)
-            if more := matched - len(preview["preview"]):
-                click.echo(f"\n… and {more:,} more", err=True)
-            confirm(f"\nErase {count(matched, 'shard')} on every device?")
-    answer = call_with_progress("forget", yes=True, **options)
+    answer = carry_out("forget", cwd=working_directory(), **options)
     report(answer, f"Forgot {count(answer['forgotten'], 'shard')}.")
+
+
+@click.command(cls=JsonCommand)
+@plan_options
+def redact(**options: Any) -> None:
+    """Remove one text, such as a pasted password, from every shard.
+
+    The text is asked for without being shown, or read from standard input, so that it reaches no
+    file and no command line.
+
+    \b
+    Example:
+      memlane redact
+    """
+    if sys.stdin.isatty():
+        text = click.prompt("Text to remove", hide_input=True, err=True)
+    else:
+        text = text_or_stdin("-")
+    answer = carry_out("redact", text=text, **options)
+    report(answer, f"Redacted {count(answer['redacted'], 'shard')}.")

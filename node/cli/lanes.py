@@ -6,13 +6,20 @@ from typing import Any
 import click
 
 from node.cli import members
-from node.cli.asking import JsonCommand, JsonGroup, call, report
-from node.cli.options import yes_option
+from node.cli.asking import JsonCommand, JsonGroup, call, report, working_directory
 from node.cli.output import safe
+from node.cli.plans import carry_out, plan_options
 from node.cli.revising import print_stored
 from node.cli.status import print_lanes
+from node.common.text import count
 
 _lane = click.argument("lane")
+
+
+def _change(operation: str, **options: Any) -> None:
+    answer = carry_out(operation, **options)
+    summary = safe(answer["summary"])
+    report(answer, f"{summary[0].upper()}{summary[1:]}.")
 
 
 @click.group("lane", cls=JsonGroup, commands=members.COMMANDS)
@@ -51,7 +58,8 @@ def create(lane: str) -> None:
 
 @group.command()
 @_lane
-@yes_option
+@click.option("--keep", is_flag=True, help="First copy what this device wrote there into personal.")
+@plan_options
 def leave(**options: Any) -> None:
     """Leave a lane, and erase this device's copy.
 
@@ -59,43 +67,47 @@ def leave(**options: Any) -> None:
     Example:
       memlane lane leave team
     """
-    members._change("lane/leave", **options)
+    _change("lane/leave", **options)
 
 
 @group.command()
 @_lane
-@yes_option
+@plan_options
 def erase(**options: Any) -> None:
-    """Confirm another device's mass forget now.
+    """Erase now what a mass forget, a join or a restore has hidden.
 
     \b
     Example:
       memlane lane erase personal
     """
-    members._change("lane/erase", **options)
+    _change("lane/erase", **options)
 
 
 @group.command()
 @_lane
-@yes_option
+@plan_options
 def rescue(**options: Any) -> None:
-    """Undo what is not yet erased of another device's mass forget.
+    """Bring back what a mass forget, a join or a restore has hidden.
 
     \b
     Example:
       memlane lane rescue personal
     """
-    members._change("lane/rescue", **options)
+    _change("lane/rescue", **options)
 
 
 @click.command(cls=JsonCommand)
-@click.argument("id")
-@click.option("--lane", required=True, help="The lane to copy it into.")
+@click.argument("id", required=False)
+@click.option("--project", help="All of this project, but for private and retracted shards.")
+@click.option("--lane", required=True, help="The lane to copy into.")
+@plan_options
 def share(**options: Any) -> None:
-    """Copy a shard, with its history, into another lane.
+    """Copy a shard or a project, with its history, into another lane.
 
     \b
     Example:
       memlane share 3fa9c2d1 --lane team
+      memlane share --project shop --lane team
     """
-    report(call("share", **options), print_stored)
+    answer = carry_out("share", cwd=working_directory(), **options)
+    report(answer, print_stored if answer["id"] else f"Shared {count(answer['shared'], 'shard')}.")

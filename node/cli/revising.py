@@ -27,7 +27,7 @@ def print_stored(answer: Json) -> None:
     click.echo(_OUTCOMES[answer["status"]].format(id=answer["id"][:SHORT_ID]) + removed)
 
 
-def _text(given: str) -> str:
+def text_or_stdin(given: str) -> str:
     if given != "-":
         return given
     data = sys.stdin.buffer.read(BODY_BYTES + 4)
@@ -60,7 +60,7 @@ def capture(text: str, **options: Any) -> None:
     Example:
       memlane capture "Staging listens on 5433" --tag postgres --valid-until 90d
     """
-    answer = call("capture", body=_text(text), cwd=working_directory(), **options)
+    answer = call("capture", body=text_or_stdin(text), cwd=working_directory(), **options)
     report(answer, print_stored)
 
 
@@ -74,7 +74,7 @@ def amend(id: str, text: str) -> None:
     Example:
       memlane amend 3fa9c2d1 "Moved to 5434 in June"
     """
-    report(call("amend", id=id, text=_text(text)), print_shard)
+    report(call("amend", id=id, text=text_or_stdin(text)), print_shard)
 
 
 @click.command(cls=JsonCommand)

@@ -11,11 +11,14 @@ from typing import Annotated
 
 from msgspec import Struct
 
+from lanes.backup.forecast import Choices, Forecast
 from lanes.backup.records import Addresses, RestoredLane, SavedLane
 from lanes.index import views
 from lanes.vault import Vault
 from node.common.settings import about
 from node.operations.context import Caller
+from node.operations.merging import plan_restore
+from node.operations.plans import Confirmable, Planned, Planner
 from node.operations.registry import operation
 from node.operations.requests import Request
 from node.peers.addresses import Address, AddressBook
@@ -31,6 +34,17 @@ class BackupFile(Request, kw_only=True):
     tenant: Annotated[str, about("This tenant's memory, in place of the owner's")] | None = None
 
 
+class Restore(Confirmable, kw_only=True):
+    path: Annotated[str, about("An absolute path on the node's machine")]
+    passphrase: str
+    tenant: Annotated[str, about("This tenant's memory, in place of the owner's")] | None = None
+    keep: Annotated[bool, about("Keep this device's shards that the backup had forgotten")] = False
+    revive: Annotated[bool, about("Bring back the backup's shards that were forgotten here")] = (
+        False
+    )
+    apart: Annotated[bool, about("Do not merge the two personal lanes")] = False
+
+
 class BackedUp(Struct):
     path: str
     bytes: int
@@ -38,11 +52,10 @@ class BackedUp(Struct):
     warnings: list[str]
 
 
-class Restored(Struct):
-    device: str
-    time: datetime  # of the backup
-    lanes: list[RestoredLane]
-    warnings: list[str]
+class Restored(Planned, kw_only=True):
+    device: str = ""
+    time: datetime | None = None  # of the backup
+    lanes: list[RestoredLane] = []
 
 
 @operation("backup")
@@ -61,18 +74,34 @@ async def backup(caller: Caller, request: BackupFile) -> BackedUp:
 
 
 @operation("restore")
-async def restore(caller: Caller, request: BackupFile) -> Restored:
-    """Merge a backup into this memory."""
+async def restore(caller: Caller, request: Restore) -> Restored:
+    """Merge a backup into this memory. It asks first if that would hide, erase or send shards."""
+    result, choices = (
+        Restored(),
+        Choices(keep=request.keep, revive=request.revive, apart=request.apart),
+    )
     async with _one_restore, _vault_and_file(caller, request) as (vault, path):
-        manifest, lanes = await vault.care.restore(path, request.passphrase)
-    if not request.tenant:
+
+        async def is_agreed(forecast: Forecast) -> bool:
+            planner = Planner(request)
+            await plan_restore(vault, planner, forecast, choices)
+            return planner.is_agreed("Restore the backup?", result)
+
+        asked = (path, request.passphrase, choices, is_agreed)
+        manifest, result.lanes = await vault.care.restore(*asked)
+        if result.done and request.keep:
+            await vault.lanes.rescue_hidden()
+    if result.done and not request.tenant:
         await _recall_addresses(caller.node.network, manifest.addresses)
-    warnings = [warning for lane in lanes for warning in _restore_warnings(lane)]
-    return Restored(manifest.device, views.moment(manifest.time), lanes, warnings)
+    result.device, result.time = manifest.device, views.moment(manifest.time)
+    result.warnings = [warning for lane in result.lanes for warning in _restore_warnings(lane)]
+    return result
 
 
 @asynccontextmanager
-async def _vault_and_file(caller: Caller, request: BackupFile) -> AsyncIterator[tuple[Vault, Path]]:
+async def _vault_and_file(
+    caller: Caller, request: BackupFile | Restore
+) -> AsyncIterator[tuple[Vault, Path]]:
     if "\0" in request.path or not Path(request.path).is_absolute():
         raise InvalidInput("the path of a backup must be absolute")
     path = Path(await asyncio.to_thread(os.path.realpath, request.path))
@@ -107,10 +136,12 @@ async def _recall_addresses(network: Network, old: Addresses) -> None:
 
 
 def _restore_warnings(lane: RestoredLane) -> Iterator[str]:
+    name = shlex.quote(lane.name)
     if lane.pending_forgets:
         yield (
             f"{lane.name}: {lane.pending_forgets:,} forgotten shards are hidden but not erased; "
-            f"they go within seven days, or now with `memlane lane erase {shlex.quote(lane.name)}`"
+            f"they go within seven days, or now with `memlane lane erase {name}`, "
+            f"unless `memlane lane rescue {name}` brings them back"
         )
     if lane.contested:
         yield f"{lane.name} is contested, so what is forgotten there is hidden but not erased"

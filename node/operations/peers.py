@@ -3,20 +3,22 @@
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from lanes.index import views
 from lanes.vault import PERSONAL
 from node.common import times
 from node.operations.context import Caller
+from node.operations.merging import plan_join
+from node.operations.plans import Confirmable, Plan, Planned, Planner
 from node.operations.registry import operation
 from node.operations.requests import Request
 from node.peers.addresses import Address
 from node.peers.catching_up import CatchingUp
-from node.peers.pairing.joining import Joined, Joining
+from node.peers.pairing.joining import Joined, Joining, Merge
 from node.peers.report import Peer, peers_of
 from protocol import pairing
-from protocol.errors import MemlaneError
+from protocol.errors import MemlaneError, NotFound
 from protocol.facts import Role
 
 
@@ -25,11 +27,16 @@ class Invite(Request, kw_only=True):
     role: Literal["admin", "writer", "reader", "keeper"] | None = None
 
 
-class Join(Request, kw_only=True):
+class Join(Confirmable, kw_only=True):
     code: str
     at: str | None = None  # HOST:PORT; by default the inviter is found over mDNS
     name: str | None = None
-    yes: bool = False  # agrees to merge the two personal lanes
+    keep: bool = False  # Keep the shards that either side has and the other had forgotten.
+
+
+class CancelInvitations(Request, kw_only=True):
+    code: str | None = None  # A code, or its first four characters. By default, all are cancelled.
+    lane: str | None = None
 
 
 class AtAddress(Request, kw_only=True):
@@ -42,6 +49,24 @@ class Invited(Struct):
     role: str
     expires: datetime
     addresses: list[str]
+
+
+class OpenInvitation(Struct):
+    slot: str  # The code's first four characters. The rest is shown only once.
+    lane: str
+    role: str
+    expires: datetime
+    tries: int  # wrong guesses that are still allowed
+
+
+class Invitations(Struct):
+    invitations: list[OpenInvitation]
+
+
+class JoinAnswer(Joined, kw_only=True):
+    done: bool
+    plan: Plan | None
+    warnings: list[str]
 
 
 class Peers(Struct):
@@ -58,12 +83,40 @@ async def invite(caller: Caller, request: Invite) -> Invited:
     return Invited(pairing.spell_code(code), lane, role, expires, network.own_addresses())
 
 
+@operation("invite/list")
+async def list_invitations(caller: Caller, request: Request) -> Invitations:
+    """List the codes that still work."""
+    return Invitations([*map(_view, caller.node.network.invitations.still_open())])
+
+
+@operation("invite/cancel")
+async def cancel_invitations(caller: Caller, request: CancelInvitations) -> Invitations:
+    """Make codes stop working, and list them."""
+    lane = None if request.lane is None else caller.vault.lanes.id_of(request.lane)
+    slot = None if request.code is None else pairing.read_slot(request.code)
+    cancelled = caller.node.network.invitations.cancel(lane, slot)
+    if slot and not cancelled:
+        raise NotFound(f"no open invitation starts with {slot}: see `memlane invite --list`")
+    return Invitations([*map(_view, cancelled)])
+
+
 @operation("join")
-async def join(caller: Caller, request: Join) -> Joined:
-    """Pair with the device that made the code, and receive its lane."""
-    device = request.name or caller.vault.settings.device
-    joining = Joining(caller.node.network, pairing.read_code(request.code), device, request.yes)
-    return await joining.run(Address.parse(request.at) if request.at else None)
+async def join(caller: Caller, request: Join) -> JoinAnswer:
+    """Pair with the device that made the code, and receive its lane. A merge is asked about."""
+    vault, outcome = caller.vault, Planned(done=True)
+
+    async def is_agreed(merge: Merge) -> bool:
+        planner = Planner(request)
+        await plan_join(vault, planner, merge, request.keep)
+        return planner.is_agreed(f"Merge this device's memory with {merge.inviter}'s?", outcome)
+
+    asked = (pairing.read_code(request.code), request.name or vault.settings.device, is_agreed)
+    joining = Joining(caller.node.network, *asked, request.keep)
+    joined = await joining.run(Address.parse(request.at) if request.at else None)
+    if joined.complete and request.keep and joined.own_shards:
+        await vault.lanes.rescue_hidden()
+        await CatchingUp(caller.node.network).run(dial=False)
+    return JoinAnswer(**structs.asdict(joined), **structs.asdict(outcome))
 
 
 @operation("sync")
@@ -89,3 +142,9 @@ async def remove_peer(caller: Caller, request: AtAddress) -> Peers:
     """Stop dialling this address."""
     await caller.node.network.forget_address(Address.parse(request.address))
     return Peers(peers_of(caller.node.network))
+
+
+def _view(invitation: pairing.Invitation) -> OpenInvitation:
+    terms, expires = invitation.terms, views.moment(int(invitation.expires * 1e6))
+    slot, role = invitation.code[: pairing.SLOT_CHARS], terms.role.name.lower()
+    return OpenInvitation(slot, terms.lane_name, role, expires, invitation.tries)

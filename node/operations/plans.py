@@ -17,10 +17,10 @@ from typing import Annotated, Literal
 from msgspec import Struct, msgpack
 
 from lanes.index.views import Hit
+from lanes.shards.results import SAMPLES
 from node.common.settings import about
 from node.operations.requests import Request
 
-SAMPLES = 5
 _NAMED = 6
 
 Action = Literal["erase", "hide", "send", "revive", "replace", "part"]
@@ -88,7 +88,8 @@ class Planner:
         self._hash.update(msgpack.encode((action, text, lane, shards, effect.devices, exactly)))
 
     def offer(self, option: str, text: str) -> None:
-        self.offers.append(Offer(option, text))
+        if all(offer.option != option for offer in self.offers):
+            self.offers.append(Offer(option, text))
 
     def is_agreed(self, question: str, answer: Planned) -> bool:
         """Put the plan into the answer, and say whether it may be carried out now."""
@@ -96,7 +97,7 @@ class Planner:
         answer.done = not self.effects or (
             self._request.yes if confirmed is None else confirmed == identifier
         )
-        if self.effects or self.offers:
+        if self.effects or self.offers or self.notes:
             parts = (self.effects, self.irreversible, self.notes, self.offers)
             changed = confirmed is not None and not answer.done
             answer.plan = Plan(identifier, question, *parts, changed)

@@ -1,18 +1,20 @@
-"""Operations that write one shard: capture, the verbs that add to it, and share."""
+"""Operations that write one shard: capture, and the verbs that add to it."""
 
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from lanes.index.views import Hit, Showing
+from lanes.index.views import Revised, Showing
 from lanes.intake.drafts import Draft
 from lanes.shards.results import Stored
 from lanes.vault import PERSONAL
 from node.common.home import local_user
 from node.common.projects import Project
 from node.common.settings import about
+from node.common.text import count
 from node.operations.context import Caller
 from node.operations.finding import revealed_to, time_of
+from node.operations.plans import listed
 from node.operations.registry import operation
 from node.operations.requests import Id, Request, SensitivityName, When
 from protocol.entries import Content, Kind, Sensitivity
@@ -59,11 +61,6 @@ class Mark(Request, kw_only=True):
     verdict: Literal["useful", "wrong"]
 
 
-class Share(Request, kw_only=True):
-    id: Id
-    lane: str
-
-
 @operation("capture", for_tenants=True)
 async def capture(caller: Caller, request: Capture) -> Stored:
     """Store one shard. It is on disk when this returns, and a later recall finds it or warns."""
@@ -89,43 +86,44 @@ async def capture(caller: Caller, request: Capture) -> Stored:
         valid_until=time_of(request.valid_until, ahead=True),
         utility=request.utility,
     )
-    stored = await caller.vault.capture(draft, request.lane, request.revive)
+    stored = await caller.vault.capture(draft, request.lane, request.revive, caller.is_agent)
     if caller.owner_of and caller.owner_of.consolidator and stored.status == "created":
         caller.owner_of.consolidator.offer(bytes.fromhex(stored.id))
     return stored
 
 
-@operation("share", for_tenants=True)
-async def share(caller: Caller, request: Share) -> Stored:
-    """Copy a shard, with its times and history, into another lane."""
-    return await caller.vault.share(request.id, request.lane)
-
-
 @operation("amend", for_tenants=True)
-async def amend(caller: Caller, request: Amend) -> Hit:
+async def amend(caller: Caller, request: Amend) -> Revised:
     """Add a dated, searchable note to a shard."""
     return await _revise(caller, request.id, Kind.AMEND, Content(body=request.text))
 
 
 @operation("retract", for_tenants=True)
-async def retract(caller: Caller, request: Retract) -> Hit:
+async def retract(caller: Caller, request: Retract) -> Revised:
     """Withhold a shard from recall, and keep it."""
     reason = Content(body=request.reason if request.reason.strip() else "")
     return await _revise(caller, request.id, Kind.RETRACT, reason)
 
 
 @operation("verify", for_tenants=True)
-async def verify(caller: Caller, request: Verify) -> Hit:
+async def verify(caller: Caller, request: Verify) -> Revised:
     """Record that a shard is still true, and perhaps until when."""
     content = Content(valid_until=time_of(request.valid_until, ahead=True))
     return await _revise(caller, request.id, Kind.VERIFY, content)
 
 
 @operation("mark", for_tenants=True)
-async def mark(caller: Caller, request: Mark) -> Hit:
+async def mark(caller: Caller, request: Mark) -> Revised:
     """Say that a shard was useful or wrong, which moves it in the ranking."""
     return await _revise(caller, request.id, Kind.MARK, Content(body=request.verdict))
 
 
-async def _revise(caller: Caller, prefix: str, kind: Kind, content: Content) -> Hit:
-    return await caller.vault.revise(prefix, kind, content, Showing(revealed_to(caller)))
+async def _revise(caller: Caller, prefix: str, kind: Kind, content: Content) -> Revised:
+    revised = await caller.vault.revise(prefix, kind, content, Showing(revealed_to(caller)))
+    if revised.redactions:
+        revised.warnings.append(f"removed {count(revised.redactions, 'credential')} from the text")
+    for relation, what in (("part", "other parts of this message"), ("copy", "copies of it")):
+        kin = [f"{k.id[:8]} in {k.lane}" for k in revised.untouched if k.relation == relation]
+        if kin:
+            revised.warnings.append(f"{what} are not retracted: {listed(kin)}")
+    return revised

@@ -108,7 +108,18 @@ async def _protect(request: web.Request, response: web.StreamResponse) -> None:
 
 _READING = ("recall", "timeline", "activity", "facets", "show", "history", "web/render")
 _WRITING = ("capture", "amend", "retract", "verify", "mark", "share", "forget")
-_NODE = ("status", "progress", "sources", "scan", "invite", "join", "sync", "web/signout")
+_NODE = (
+    "status",
+    "progress",
+    "sources",
+    "scan",
+    "invite",
+    "invite/list",
+    "invite/cancel",
+    "join",
+    "sync",
+    "web/signout",
+)
 _LANES = ("create", "members", "revoke", "accept", "leave", "erase", "rescue")
 OPERATIONS = frozenset((*_READING, *_WRITING, *_NODE, *(f"lane/{name}" for name in _LANES)))
 
@@ -119,6 +130,8 @@ async def require_permitted(request: web.Request) -> None:
     with suppress(msgspec.DecodeError, UnicodeError, RecursionError):  # the route will say so
         fields = msgspec.json.decode(await request.read())
         if isinstance(fields, dict) and (
-            fields.get("cwd") or os.path.isabs(str(fields.get("project")))
+            fields.get("cwd")
+            or fields.get("variables")
+            or os.path.isabs(str(fields.get("project")))
         ):
             raise NotAllowed("the web app may not name folders: give a project's name")

@@ -13,12 +13,14 @@ from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 from lanes.backup import restoring, saving
+from lanes.backup.forecast import Choices
 from lanes.backup.records import Addresses
 from lanes.checkup.signatures import check_lane
 from lanes.intake.drafts import Prepared
 from lanes.shards import writing
 from lanes.storage import Storage, VaultSettings
 from protocol.entries import Content
+from tests.lanes.vaults import agree
 
 
 @asynccontextmanager
@@ -67,7 +69,7 @@ async def main(shards, scratch):
             async with old.side_thread() as thread:
                 await check_lane(thread, old.log.named("personal"))
         with measured("restore"):
-            _, [lane] = await restoring.restore(new, file, "x")
+            _, [lane] = await restoring.restore(new, file, "x", Choices(), agree)
         assert lane.added >= shards
 
 

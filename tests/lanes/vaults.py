@@ -69,3 +69,7 @@ async def send(source, target):
 def on_disk(vault, text):
     """Read by another process: closing a database here would drop the vault's locks on it."""
     return subprocess.run(["grep", "-rqF", text, vault.folder]).returncode == 0
+
+
+async def agree(forecast):
+    return True

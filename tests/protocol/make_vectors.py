@@ -91,7 +91,7 @@ def paired(owner):
     sent.append(inviter.answer(sent[-1], 0.0))
     sent.append(joiner.confirm(sent[-1]))
     sent.append(inviter.offer_terms(sent[-1], 0.0))
-    sent += [joiner.request(request.member, request.device), inviter.welcome(welcome)]
+    sent += [joiner.request(request.member, request.device), inviter.reply(welcome)]
     return {
         "code": code,
         "certificate": certificate,

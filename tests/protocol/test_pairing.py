@@ -6,7 +6,7 @@ from protocol import pairing
 from protocol.errors import InvalidInput, Rejected
 from protocol.facts import Role
 from protocol.pairing import Invitation, Inviter, Joiner, PairingRefused, Terms, Welcome
-from protocol.primitives import VERSION, Identity, encode
+from protocol.primitives import Identity, encode
 
 CODE, WRONG = "0123456789AB", "0123456789AC"
 MEMBER, LANE, KEY = Identity(bytes(32)).public, bytes([7]) * 32, bytes([9]) * 32
@@ -31,7 +31,7 @@ class Pairing:
         return (
             terms,
             request,
-            joiner.read_welcome(self.tap(inviter.welcome(Welcome([KEY], [], [])))),
+            joiner.read_welcome(self.tap(inviter.reply(Welcome([KEY], [], [])))),
         )
 
     def refusal(self, **options):
@@ -91,7 +91,7 @@ def test_a_later_joiner_is_told_to_upgrade_and_costs_no_try():
     scene = Pairing()
     inviter = Inviter({CODE[:4]: scene.invitation}.get, b"certificate", scene.entropy)
     with pytest.raises(PairingRefused, match="upgrade memlane"):
-        inviter.answer(encode(pairing.Knock(VERSION + 1, CODE[:4], b"")), 0.0)
+        inviter.answer(encode(pairing.Knock(pairing.VERSION + 1, CODE[:4], b"")), 0.0)
     assert scene.invitation.tries == pairing.TRIES
 
 

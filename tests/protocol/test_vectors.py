@@ -120,7 +120,7 @@ def test_memlane_pairs_as_published():
     assert (inviter.answer(knock, 0.0), inviter.offer_terms(confirm, 0.0)) == (answer, terms)
     asked = inviter.read_request(request, 0.0)
     assert joiner.request(asked.member, asked.device) == request
-    assert inviter.welcome(welcomed) == welcome
+    assert inviter.reply(welcomed) == welcome
     assert [*map(encode, (offered, asked, welcomed))] == UNLOCKED[1:]
 
 

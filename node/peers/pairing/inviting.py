@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from lanes.log.lane import Lane
@@ -11,10 +12,11 @@ from node.peers.transport import Wire
 from protocol import pairing
 from protocol.errors import MemlaneError, NotAllowed
 from protocol.facts import Role
-from protocol.pairing import Invitation, Inviter, PairingRefused, Terms, Welcome
+from protocol.pairing import Compare, Invitation, Inviter, PairingRefused, Terms, Welcome
 
 logger = logging.getLogger(__name__)
 STEP_SECONDS = 10.0
+THINKING_SECONDS = 120.0  # Comparing and planning may read through a large memory.
 LINGER_SECONDS = 300.0  # the port stays open a little longer, to say that a code has expired
 OPEN_AT_ONCE = 64
 
@@ -31,8 +33,10 @@ class Invitations:
 
     async def open(self, lane: Lane, role: Role) -> str:
         self._by_slot = self._recent()
-        if sum(not i.refusal(time.time()) for i in self._by_slot.values()) >= OPEN_AT_ONCE:
-            raise NotAllowed(f"{OPEN_AT_ONCE} invitations are open already: let some expire")
+        if len(self.still_open()) >= OPEN_AT_ONCE:
+            raise NotAllowed(
+                f"{OPEN_AT_ONCE} invitations are open: `memlane invite --cancel` closes them"
+            )
         shards = await self._vault.peering.shards_in(lane)
         while (code := pairing.new_code(os.urandom))[: pairing.SLOT_CHARS] in self._by_slot:
             pass
@@ -46,16 +50,25 @@ class Invitations:
     def withdraw(self, code: str) -> None:
         del self._by_slot[code[: pairing.SLOT_CHARS]]
 
-    def cancel(self, lane: bytes) -> None:
-        for invitation in self._by_slot.values():
-            if invitation.terms.lane == lane:
-                invitation.tries = 0
+    def still_open(self) -> list[Invitation]:
+        return [each for each in self._by_slot.values() if not each.refusal(time.time())]
 
-    async def answer(self, wire: Wire, host: str, _: object) -> None:
+    def cancel(self, lane: bytes | None = None, slot: str | None = None) -> list[Invitation]:
+        """Close the open invitations to this lane and with this slot, or all, and return them."""
+        chosen = [
+            each
+            for each in self.still_open()
+            if lane in (None, each.terms.lane) and each.code.startswith(slot or "")
+        ]
+        for invitation in chosen:
+            invitation.tries = 0
+        return chosen
+
+    async def answer(self, wire: Wire, host: str, proved: Callable[[], None]) -> None:
         inviter = Inviter(lambda slot: self._by_slot.get(slot), wire.certificate, os.urandom)
         with suppress(MemlaneError):
             try:
-                await self._converse(inviter, wire)
+                await self._converse(inviter, wire, proved)
             except PairingRefused as refusal:
                 if refusal.reason == "wrong":
                     logger.warning("%s tried a wrong pairing code", host)
@@ -65,15 +78,20 @@ class Invitations:
         cutoff = time.time() - LINGER_SECONDS
         return {slot: found for slot, found in self._by_slot.items() if found.expires > cutoff}
 
-    async def _converse(self, inviter: Inviter, wire: Wire) -> None:
+    async def _converse(self, inviter: Inviter, wire: Wire, proved: Callable[[], None]) -> None:
         await wire.send(inviter.answer(await wire.receive(STEP_SECONDS), time.time()))
         await wire.send(inviter.offer_terms(await wire.receive(STEP_SECONDS), time.time()))
-        request = inviter.read_request(await wire.receive(STEP_SECONDS), time.time())
-        terms = inviter.invitation.terms
+        proved()  # The joiner knows the code, so the limits on strangers no longer apply.
+        terms, wire.assembler.trusted = inviter.invitation.terms, True
+        while isinstance(
+            request := inviter.read_request(await wire.receive(THINKING_SECONDS), time.time()),
+            Compare,
+        ):
+            await wire.send(inviter.reply(await self._vault.peering.compare(terms.lane, request)))
         try:
             lane = self._vault.peering.lanes[terms.lane]
             if request.previous in lane.roster.members:
-                await wire.send(inviter.welcome(Welcome([], [], [])))
+                await wire.send(inviter.reply(Welcome([], [], [])))
                 return
             joiner = (request.member, request.device, terms.role)
             welcome = await self._vault.peering.admit(lane, *joiner)
@@ -81,4 +99,4 @@ class Invitations:
             logger.error("could not admit a device: %s", error)
             raise PairingRefused("failed") from None
         logger.info("admitted %s as %s", request.member.hex()[:8], terms.role.name.lower())
-        await wire.send(inviter.welcome(welcome))
+        await wire.send(inviter.reply(welcome))

@@ -1,39 +1,60 @@
 """The joiner's side of pairing: agree terms, enter the lane, receive it."""
 
 import os
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from lanes.log import entering
+from lanes.log.lane import Lane
 from lanes.log.lanes import check_name
+from lanes.shards.results import Chosen
 from node.peers.addresses import Address
 from node.peers.catching_up import CatchingUp
 from node.peers.network import Network
 from node.peers.pairing.finding import Search, ask_terms
-from node.peers.pairing.inviting import STEP_SECONDS
+from node.peers.pairing.inviting import STEP_SECONDS, THINKING_SECONDS
 from node.peers.transport import Unreachable, Wire, dial
 from protocol.errors import MemlaneError, Rejected
-from protocol.pairing import Joiner, Terms
+from protocol.pairing import Compare, Joiner, Terms
 from protocol.primitives import Identity
+
+
+class Merge(Struct):
+    """What merging this device's personal lane into the inviter's would do."""
+
+    lane: bytes
+    inviter: str
+    devices: list[str]  # the members of the inviter's lane
+    shards: int  # in that lane
+    own: Chosen
+    forgotten_there: Chosen  # this device's shards that the inviter has forgotten
+    forgotten_here: int  # the inviter's shards that this device has forgotten
 
 
 class Joined(Struct, kw_only=True):
     lane: str
-    joined: bool  # false: the terms alone, because merging needs `yes`
+    joined: bool  # False: these are only the terms, because a merge was not agreed to.
     inviter: str
     address: str
     role: str
     shards: int  # in the inviter's lane
-    own_shards: int | None  # how many of this device's are copied into it; null if it stays apart
-    complete: bool = False  # all of the lane has arrived
+    own_shards: int | None = None  # how many of this device's are copied into it, if any are
+    complete: bool = False  # All of the lane has arrived.
     trouble: str | None = None  # why not, if the link kept breaking
 
 
+Agreement = Callable[[Merge], Awaitable[bool]]
+
+
 class Joining:
-    def __init__(self, network: Network, code: str, device: str, agreed: bool) -> None:
+    def __init__(
+        self, network: Network, code: str, device: str, is_agreed: Agreement, keep: bool = False
+    ) -> None:
         self._network, self._vault = network, network.vault
-        self._code, self._device, self._agreed = code, check_name(device, "device"), agreed
+        self._code, self._device, self._keep = code, check_name(device, "device"), keep
+        self._is_agreed = is_agreed
 
     async def run(self, at: Address | None) -> Joined:
         address = at or await Search(self._network, self._code).run()
@@ -43,7 +64,18 @@ class Joining:
                     raise Unreachable("that is this device: run `join` on the other one")
                 joiner, terms = await ask_terms(wire, self._code)
                 placement = await self._vault.peering.place(terms)
-                joined = await self._describe(terms, placement, address)
+                joined = Joined(
+                    lane=placement.name,
+                    joined=True,
+                    inviter=terms.inviter,
+                    address=str(address),
+                    role=terms.role.name.lower(),
+                    shards=terms.shards,
+                )
+                if placement.merges:
+                    merge = await self._compare(wire, joiner, terms, placement.merges)
+                    joined.shards, joined.own_shards = merge.shards, len(merge.own.numbers)
+                    joined.joined = await self._is_agreed(merge)
                 if not joined.joined:
                     return joined
                 # This comes first, so that a node killed next still knows where its lane is.
@@ -56,20 +88,14 @@ class Joining:
         await self._receive(terms, joined)
         return joined
 
-    async def _describe(
-        self, terms: Terms, placement: entering.Placement, address: Address
-    ) -> Joined:
-        return Joined(
-            lane=placement.name,
-            joined=self._agreed or not placement.merges,
-            inviter=terms.inviter,
-            address=str(address),
-            role=terms.role.name.lower(),
-            shards=terms.shards,
-            own_shards=await self._vault.peering.shards_in(placement.merges)
-            if placement.merges
-            else None,
-        )
+    async def _compare(self, wire: Wire, joiner: Joiner, terms: Terms, own: Lane) -> Merge:
+        peering, numbers = self._vault.peering, await self._vault.choose.newest_in(own.name)
+        wire.assembler.trusted = True  # The inviter has proved that it knows the code.
+        await wire.send(joiner.compare(Compare(await peering.forgotten_in(own), bool(numbers))))
+        there = joiner.read_comparison(await wire.receive(THINKING_SECONDS))
+        lost = await peering.live_among(own, there.forgotten)
+        mine = structs.replace(lost, numbers=numbers)
+        return Merge(terms.lane, terms.inviter, there.devices, there.shards, mine, lost, there.live)
 
     async def _enter(
         self, wire: Wire, joiner: Joiner, terms: Terms, placement: entering.Placement
@@ -83,7 +109,7 @@ class Joining:
         except Unreachable as error:
             again = "nothing here has changed; run `memlane invite` there for a new code"
             raise Unreachable(f"{error}, and {again}") from None
-        await self._vault.peering.enter(terms, seed, welcome)
+        await self._vault.peering.enter(terms, seed, welcome, self._keep)
 
     async def _receive(self, terms: Terms, joined: Joined) -> None:
         lane = self._vault.peering.lanes[terms.lane]

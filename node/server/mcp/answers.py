@@ -101,16 +101,24 @@ async def revise(visitor: Visitor, arguments: Arguments) -> str:
     if action == "retract" and "text" in arguments:
         arguments.setdefault("reason", arguments.pop("text"))
     revised = await call(visitor.caller, action, arguments)
-    return f"{action} recorded for {revised.id}, which is {revised.state}"
+    notes = "".join(f"\nNote: {one_line(warning)}." for warning in revised.warnings)
+    return f"{action} recorded for {revised.id}, which is {revised.state}{notes}"
 
 
 async def forget(visitor: Visitor, arguments: Arguments) -> str:
     result = await call(visitor.caller, "forget", arguments)
-    if arguments.get("yes") or not result.matched:
-        return "\n".join([f"forgotten: {result.forgotten}", *map(one_line, result.warnings)])
+    plan = result.plan
+    offers = [f"With {offer.option}=true: {offer.text}." for offer in plan.offers] if plan else []
+    notes = [*(plan.notes if plan else ()), *offers]
+    if result.done:
+        return "\n".join(
+            [f"forgotten: {result.forgotten}", *map(one_line, notes + result.warnings)]
+        )
     preview, _ = _list(Hits(result.preview), Budget(), len(result.preview))
-    again = f'call again with yes=true and as_of="{result.as_of.isoformat()}"'
-    return f"{preview}\nWould erase {result.matched}. Once the user agrees, {again}."
+    said = ["Things have changed, so nothing was erased."] * plan.changed
+    said += [*(effect.text for effect in plan.effects), *plan.irreversible, *notes]
+    again = f'Once the user agrees, call again with plan="{plan.id}".'
+    return "\n".join([preview, *map(one_line, said), f"Would erase {result.matched}. {again}"])
 
 
 async def execute(visitor: Visitor, arguments: Arguments) -> str:

@@ -89,9 +89,9 @@ TOOLS = {
     ),
     "forget": Tool(
         "Erase memories for ever on every device: by ids, exact text or project. "
-        "Only when the user asks. Without yes, it previews.",
+        "Only when the user asks. Without plan, it shows the plan.",
         answers.forget,
-        {forgetting.Forget: "ids matching project as_of yes"},
+        {forgetting.Forget: "ids matching project copies plan"},
         (),
         {"readOnlyHint": False, "destructiveHint": True, "openWorldHint": False},
         setting="mcp_forget",

@@ -3,12 +3,13 @@ import asyncio
 import pytest
 
 from lanes.backup import restoring, saving
+from lanes.backup.forecast import Choices
 from lanes.backup.records import Addresses
-from lanes.log import erasure, members, walking
+from lanes.log import members, walking
 from lanes.shards import absorbing
 from protocol.errors import InvalidInput, MemlaneError
 from protocol.facts import Role
-from tests.lanes.vaults import admit, bodies, forget, hits, on_disk, send, store
+from tests.lanes.vaults import admit, agree, bodies, forget, hits, on_disk, send, store
 
 
 @pytest.fixture
@@ -21,7 +22,7 @@ async def save(vault, file):
 
 
 async def restore(vault, file):
-    return (await restoring.restore(vault, file, "a passphrase"))[1]
+    return (await restoring.restore(vault, file, "a passphrase", Choices(), agree))[1]
 
 
 def names(vault):
@@ -76,7 +77,7 @@ async def test_a_mass_forget_in_a_newer_backup_is_reported_until_it_is_erased(va
     await save(old, file)
     [lane] = await restore(new, file)
     assert await bodies(new) == set()
-    assert lane.pending_forgets == 130 - erasure.DAILY_ALLOWANCE
+    assert lane.pending_forgets == 130
 
 
 async def test_a_paired_home_keeps_its_lane_and_takes_in_a_lone_one(vault, file):

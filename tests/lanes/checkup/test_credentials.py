@@ -18,8 +18,7 @@ async def add(vault, identifier, kind, body=""):
 
 
 async def redact(vault):
-    vault.redactor = BETTER_RULES
-    found = await credentials.find(vault)
+    found = await credentials.find(vault, BETTER_RULES)
     for exposed in found:
         await vault.on_log(credentials.replace, vault.log, exposed.lane, [exposed.id], BETTER_RULES)
     await vault.erase_due()
@@ -57,7 +56,7 @@ async def test_the_text_changes_on_every_device_and_all_else_stays(vault):
     assert [*map(without_text, after)] == [*map(without_text, before)]
     assert [hit.state for hit in after] == ["live", "retracted", "live", "live", "live"]
     assert after[0].amendments[0].text.startswith("now [redacted:")
-    assert await credentials.find(home) == []
+    assert await credentials.find(home, BETTER_RULES) == []
     for other in (peer, keeper):
         await send(home, other)
     assert len(await hits(peer, retracted=True)) == 5

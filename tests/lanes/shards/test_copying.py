@@ -4,7 +4,7 @@ from lanes.log import entering, members
 from lanes.log.lanes import PERSONAL
 from lanes.shards import absorbing, copying
 from protocol.entries import Kind
-from protocol.errors import NotAllowed, Rejected
+from protocol.errors import Rejected
 from protocol.facts import Admit, Revoke, Role
 from protocol.pairing import Terms, Welcome
 from protocol.primitives import Identity, encode
@@ -73,13 +73,6 @@ def test_other_roles_add_a_lane_and_copy_nothing():
     sync(a.invite(b, Role.WRITER), a)
     assert (b.lane.name, b.lane.membership.absorbs) == ("personal@a", None)
     assert b.titles() == a.titles()
-
-
-def test_a_personal_lane_with_other_members_is_not_merged():
-    a, b = laptops()
-    b.invite("phone", Role.READER)
-    with pytest.raises(NotAllowed, match="run `memlane invite` here"):
-        a.invite(b, Role.ADMIN)
 
 
 def test_a_removed_device_comes_back_under_a_new_key_with_what_it_had():

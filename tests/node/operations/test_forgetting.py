@@ -4,6 +4,7 @@ import pytest
 
 from protocol.errors import MemlaneError
 from tests.harness import wait_until
+from tests.node.server.mcp.support import use
 
 
 @pytest.fixture(scope="module")
@@ -144,3 +145,111 @@ def test_an_agent_cannot_revive(laptop):
     )
     assert b"only the user" in laptop.client.read(response)
     assert laptop.bodies("gone for good") == []
+
+
+def say(laptop, text, name):
+    record = {"type": "user", "uuid": name, "sessionId": "long", "gitBranch": f"fix/{name}"}
+    said = {"timestamp": "2026-03-04T09:00:00Z", "message": {"role": "user", "content": text}}
+    folder = laptop.user_home / ".claude/projects/-w-long"
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "long.jsonl").open("a") as file:
+        print(json.dumps(record | said), file=file)
+    return laptop.call("scan")["created"]
+
+
+def test_one_part_of_a_long_message_takes_the_others_and_no_neighbour(laptop):
+    assert say(laptop, "filler " * 1500 + "marmot", "first") == 3
+    assert say(laptop, "padding " * 600, "second") == 2
+    [hit] = laptop.call("recall", query="marmot", limit=1)["hits"]
+    assert "other parts" in laptop.call("retract", id=hit["id"])["warnings"][0]
+    assert laptop.call("forget", ids=[hit["id"]], yes=True)["forgotten"] == 3
+    assert laptop.call("forget", matching="padding")["matched"] == 2
+
+
+def test_short_rows_that_share_a_time_are_not_parts(laptop):
+    rows = [{"body": f"vole {n}", "thread": "t", "position": n, "at": "2020"} for n in range(3)]
+    laptop.import_rows(rows)
+    assert laptop.call("forget", matching="vole 1")["matched"] == 1
+
+
+def test_a_match_may_cross_the_cut_between_parts(laptop):
+    assert say(laptop, "word " * 798 + "okapi haunts " + "tail " * 100, "cut") == 2
+    assert laptop.call("forget", matching="word okapi haunts tail")["matched"] == 2
+
+
+@pytest.mark.parametrize(
+    ("stored", "typed"),
+    [
+        ("the Zorbex\n    contract ends", "zorbex contract"),
+        ("token abcd-ef\r\ngh-ijkl", "abcd-efgh-ijkl"),
+        ("caf\u0065\u0301 Lune", "caf\u00e9 lune"),
+        ("ＡＣＭＥ９ hq", "acme9"),
+        ("Glim\u00admer\u200dton", "glimmerton"),
+        ("机密\n项目", "机密项目"),
+    ],
+)
+def test_matching_ignores_wrapping_and_unicode_form(laptop, stored, typed):
+    laptop.capture(stored)
+    assert laptop.call("forget", matching=typed, yes=True)["forgotten"] == 1
+
+
+def test_matching_keeps_words_apart_and_covers_branch_and_source(laptop):
+    laptop.capture("see a therapist")
+    assert laptop.call("forget", matching="the rapist")["matched"] == 0
+    say(laptop, "on a branch", "client-zed")
+    laptop.capture("from a file", source="/work/client-zed/notes.md")
+    assert laptop.call("forget", matching="client-zed", yes=True)["forgotten"] == 2
+
+
+def test_copies_are_offered_and_named_and_a_named_lane_is_never_ignored(laptop):
+    laptop.call("lane/create", lane="crew")
+    identifier = laptop.capture("the ocelot rota")
+    laptop.capture("the ocelot rota", title="Again")
+    copy = laptop.call("share", id=identifier, lane="crew")["id"]
+    with pytest.raises(MemlaneError, match=f"not in crew: its copy there is {copy[:8]}"):
+        laptop.call("forget", ids=[identifier], lane="crew", yes=True)
+    assert f"{copy[:8]} in crew" in laptop.call("retract", id=identifier)["warnings"][0]
+    assert laptop.call("forget", ids=[identifier], lane="personal", copies=True)["matched"] == 2
+    asked = laptop.run("forget", identifier, input="c\ny\n")
+    assert "1 in crew and 1 in personal" in asked.stderr and "Forgot 3" in asked.stdout
+
+
+def test_redact_removes_one_text_from_every_field_and_device(laptop, desktop):
+    secret = "tr0ub4dor&3"
+    kept = laptop.capture(f"log in with {secret} first", title=f"Use {secret}", at="2021")
+    laptop.call("amend", id=kept, text="or https://x.example/?p=tr0ub4dor%263")
+    asked = laptop.run("redact", input=f"{secret}\n", check=False)
+    assert asked.returncode == 1 and "1 shard" in asked.stderr and "tr0ub" not in asked.stderr
+    assert laptop.json("redact", "--yes", input=f"{secret}\n")["redacted"] == 1
+    desktop.call("sync")
+    for node in (laptop, desktop):
+        shown = node.call("show", id=kept)
+        assert shown["body"] == "log in with [redacted:text] first"
+        assert shown["event_time"][:4] == "2021" and "tr0ub" not in json.dumps(shown)
+        assert node.files_holding("tr0ub") == []
+
+
+def test_an_amendment_and_a_secret_say_when_they_lose_a_credential(laptop):
+    text = "the db password: Xk29$vLq8pWz"
+    stored = laptop.call("capture", body=text, sensitivity="secret")
+    assert "removed even from a secret" in stored["warnings"][-1]
+    assert "removed 1 credential" in laptop.run("amend", stored["id"], text).stderr
+
+
+def test_an_agent_cannot_test_a_guess_at_a_secret(laptop):
+    secret = laptop.capture("the vault code is blue", sensitivity="secret")
+    forgotten = laptop.capture("the old code was red", sensitivity="secret")
+    laptop.call("forget", ids=[forgotten], yes=True)
+    for guess in ("the vault code is blue", "the old code was red", "the vault code is green"):
+        status, identifier = use(laptop, "capture", body=guess).split()
+        assert status == "created" and identifier not in (secret, forgotten)
+        assert use(laptop, "capture", body=guess) == f"duplicate {identifier}"
+
+
+def test_the_same_note_in_a_second_project_is_found_there(laptop):
+    ids = [laptop.capture("use pnpm", domain=f"x.org/a/{name}") for name in ("pa", "pb", "pb")]
+    assert ids[0] != ids[1] == ids[2]
+    assert laptop.bodies("pnpm", project="pb") == ["use pnpm"]
+    laptop.call("forget", project="pa", yes=True)
+    assert laptop.capture("use pnpm", domain="x.org/a/pb") == ids[1]
+    assert laptop.bodies("pnpm") == ["use pnpm"]

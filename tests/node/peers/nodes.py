@@ -25,7 +25,10 @@ async def invite(node):
 
 
 async def join(node, code, at, agreed=True):
-    return await Joining(node, code, node.vault.settings.device, agreed).run(at)
+    async def is_agreed(_):
+        return agreed
+
+    return await Joining(node, code, node.vault.settings.device, is_agreed).run(at)
 
 
 async def level(node):

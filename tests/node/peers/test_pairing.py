@@ -77,14 +77,13 @@ async def test_a_joiner_that_missed_its_welcome_joins_with_a_new_code(start):
     assert personal(b).id == personal(a).id
 
 
-async def test_a_lane_with_other_members_is_not_merged_and_the_advice_works(start):
-    a, b, c = await start("a"), await start("b"), await start("c")
+async def test_two_pairs_become_one_by_joining_in_turn(start):
+    a, b, c, d = [await start(name) for name in "abcd"]
     await join(b, await invite(a), address_of(a))
-    with pytest.raises(MemlaneError, match="already has other members: run `memlane invite` here"):
-        await join(b, await invite(c), address_of(c))
-    assert names(c) == ["c"]
-    await join(c, await invite(b), address_of(b))
-    assert names(c) == ["a", "b", "c"]
+    await join(d, await invite(c), address_of(c))
+    await join(c, await invite(a), address_of(a))
+    await join(d, await invite(c), address_of(c))
+    assert names(d) == ["a", "b", "c", "d"]
 
 
 async def test_no_inviter_there(start):

@@ -151,7 +151,7 @@ def test_two_nodes_pair_and_a_shard_arrives(device, visit):
     joiner.get_by_role("textbox", name="Code").fill(code)
     joiner.get_by_label("Address").fill(inviter.locator("dialog .muted code").inner_text())
     press(joiner, "Join")
-    expect(joiner.get_by_text("first gets this device’s 1 shard")).to_be_visible()
+    expect(joiner.get_by_text("Sends this device's 1 shard")).to_be_visible()
     confirm(joiner, "Merge and join")
     expect(inviter.locator("li", has_text="In step")).to_contain_text("second")
     go(inviter, "Search")

@@ -156,7 +156,7 @@ async def test_each_request_keeps_its_own_caller_and_a_tenant_gets_no_exec(tmp_p
 
 def test_forgetting_by_text_spares_what_came_after_the_preview(permissive):
     permissive.capture("marmalade one")
-    as_of = use(permissive, "forget", matching="marmalade").split('"')[-2]
+    as_of = permissive.call("forget", matching="marmalade")["as_of"]
     permissive.capture("marmalade two")
     assert use(permissive, "forget", matching="marmalade", as_of=as_of, yes=True) == "forgotten: 1"
     assert permissive.bodies("marmalade") == ["marmalade two"]

@@ -4,23 +4,12 @@ import { call } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
 import { count, moment, sentence } from "../format.js";
+import { carryOut } from "../plan.js";
 import { button, facts, prose, toast } from "../widgets.js";
 
-/** Ask the node what the operation would do, show that, and then do it. */
-export async function confirmChange(operation, fields, verb, danger = true) {
-  const preview = await call(operation, fields);
-  if (preview.done) return toast(sentence(preview.summary));
-  openDialog({
-    title: `${verb}?`,
-    body: h("p", sentence(preview.summary)),
-    verb,
-    danger,
-    submit: () => apply(operation, fields),
-  });
-}
-
-async function apply(operation, fields) {
-  toast(sentence((await call(operation, { ...fields, yes: true })).summary));
+export function confirmChange(operation, fields, verb, danger = true) {
+  const done = ({ summary }) => toast(sentence(summary));
+  return carryOut(operation, fields, { verb, danger, done });
 }
 
 export function decisions({ name: lane, held, pending_forgets, contested, role }) {
@@ -67,7 +56,7 @@ async function review(lane) {
     submit(form) {
       const chosen = Object.keys(form);
       if (!chosen.length) throw new Error("choose at least one envelope");
-      return apply("lane/accept", { lane, envelopes: chosen });
+      return confirmChange("lane/accept", { lane, envelopes: chosen }, "Accept");
     },
   });
 }

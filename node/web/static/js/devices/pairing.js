@@ -3,7 +3,8 @@
 import { call } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
-import { clock, count } from "../format.js";
+import { clock } from "../format.js";
+import { carryOut } from "../plan.js";
 import { on, status } from "../status.js";
 import { command, field, select, toast } from "../widgets.js";
 
@@ -67,25 +68,10 @@ export function join() {
       field("Address (optional)", h("input", { name: "at", placeholder: "host:7741" }), hint),
     ],
     verb: "Join",
-    async submit({ code, at }) {
-      const answer = await call("join", { code, at: at.trim() || null });
-      if (answer.joined) reportJoined(answer);
-      else confirmMerge(code, answer);
+    submit({ code, at }) {
+      const fields = { code, at: at.trim() || null };
+      return carryOut("join", fields, { verb: "Merge and join", done: reportJoined });
     },
-  });
-}
-
-function confirmMerge(code, { inviter, address, shards, own_shards }) {
-  const name = () => h("strong", inviter);
-  openDialog({
-    title: "Merge the two memories?",
-    body: [
-      h("p", name(), ` at ${address} has ${count(shards, "shard")}.`),
-      h("p", name(), ` gets this device’s ${count(own_shards, "shard")}, and all that follows.`),
-    ],
-    verb: "Merge and join",
-    danger: true,
-    submit: async () => reportJoined(await call("join", { code, at: address, yes: true })),
   });
 }
 

@@ -3,7 +3,8 @@
 import { call } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
-import { count, sentence, titleOf, utcValue } from "../format.js";
+import { count, utcValue } from "../format.js";
+import { carryOut, warnOf } from "../plan.js";
 import { canWrite, refreshStatus, status } from "../status.js";
 import { button, field, select, toast } from "../widgets.js";
 import { reportStored } from "./compose.js";
@@ -31,6 +32,12 @@ export function actions(shard, view) {
   );
 }
 
+async function revise(operation, fields, said) {
+  const answer = await call(operation, fields);
+  toast(said);
+  warnOf(answer);
+}
+
 function amend({ id }) {
   const input = h("textarea", { name: "text", rows: 5, required: true });
   openDialog({
@@ -41,7 +48,7 @@ function amend({ id }) {
       "The original stays. This is added to it, dated and searchable.",
     ),
     verb: "Amend",
-    submit: ({ text }) => call("amend", { id, text }).then(() => toast("Amended.")),
+    submit: ({ text }) => revise("amend", { id, text }, "Amended."),
   });
 }
 
@@ -76,7 +83,7 @@ function retract({ id }) {
       field("Reason (optional)", h("input", { name: "reason" })),
     ],
     verb: "Retract",
-    submit: ({ reason }) => call("retract", { id, reason }).then(() => toast("Retracted.")),
+    submit: ({ reason }) => revise("retract", { id, reason }, "Retracted."),
   });
 }
 
@@ -91,25 +98,18 @@ function share(shard) {
       field("Lane", select({ name: "lane" }, options)),
     ],
     verb: "Share",
-    submit: async ({ lane }) => reportStored(await call("share", { id: shard.id, lane }), lane),
+    submit({ lane }) {
+      const done = (answer) => reportStored(answer, lane);
+      return carryOut("share", { id: shard.id, lane }, { verb: "Share", done });
+    },
   });
 }
 
-async function forget({ id, lane }, view) {
-  const { preview, as_of } = await call("forget", { ids: [id] });
-  openDialog({
-    title: "Forget this shard?",
-    body: [
-      preview.map((hit) => h("blockquote", h("strong", titleOf(hit)), h("p", hit.excerpt))),
-      h("p", "It is erased from every device in ", h("strong", lane), ". This cannot be undone."),
-    ],
-    verb: "Forget everywhere",
-    danger: true,
-    async submit() {
-      const { forgotten, warnings } = await call("forget", { ids: [id], as_of, yes: true });
-      if (forgotten) toast("Forgotten.");
-      for (const warning of warnings) toast(sentence(warning), "warn");
-      location.hash = `#/${view}`;
-    },
-  });
+function forget({ id }, view) {
+  function done(answer) {
+    if (answer.forgotten) toast("Forgotten.");
+    warnOf(answer);
+    location.hash = `#/${view}`;
+  }
+  return carryOut("forget", { ids: [id] }, { verb: "Forget everywhere", done });
 }

@@ -4,7 +4,8 @@ import { call } from "../api.js";
 import { clearFilters } from "../browse/selection.js";
 import { openDialog } from "../dialog.js";
 import { fill, h, icon } from "../dom.js";
-import { capital, count, sentence } from "../format.js";
+import { capital, count } from "../format.js";
+import { warnOf } from "../plan.js";
 import { canWrite, status } from "../status.js";
 import { field, segmented, select, toast } from "../widgets.js";
 
@@ -57,5 +58,5 @@ export function reportStored({ status: outcome, redactions, warnings }, lane) {
   }
   const redacted = redactions ? `, with ${count(redactions, "credential")} redacted` : "";
   toast(outcome === "duplicate" ? `Already in ${lane}.` : `Saved in ${lane}${redacted}.`);
-  for (const warning of warnings) toast(sentence(warning), "warn");
+  warnOf({ warnings });
 }

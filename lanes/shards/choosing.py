@@ -1,0 +1,161 @@
+"""Working out which shards a forget or a share would take, before anything is changed."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from lanes.index.documents import memory_in
+from lanes.index.reader import Reader
+from lanes.index.views import Kin
+from lanes.intake.prepare import POSITIONS_PER_RECORD
+from lanes.intake.redaction.parts import SHORTEST_PART
+from lanes.log.lane import Lane
+from lanes.log.reader import Trail
+from lanes.search import kin
+from lanes.shards.results import Chosen
+from lanes.shards.writing import id_in, require_reach
+from protocol.entries import Kind, Sensitivity
+from protocol.errors import NotAllowed, NotFound
+from protocol.facts import Role
+from protocol.merge import Shard, in_effect, merge
+
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060-\u2064\ufe00-\ufe0f\ufeff]")
+_LINE_BREAK = r"(?:[^\S\n]*+\n\s*+)?"
+# Plain talk is shared in bulk. Any other kind, such as a command's output, must be named.
+SHARED_IN_BULK = ("import", "note", "decision")
+
+
+class Matcher:
+    """Visits shards, and notes those that hold a text in any case, wrapping or Unicode form."""
+
+    def __init__(self, text: str, lane: str | None, as_of: int | None, secrets: bool) -> None:
+        """Without `secrets`, their text is not searched: a match would confirm a guess at it."""
+        self.found: list[int] = []
+        self._lane, self._as_of, self._secrets = lane, as_of, secrets
+        words = _plain(text).split()
+        self._squeezed = "".join(words)
+        self._pattern = re.compile(r"\s++".join(_LINE_BREAK.join(map(re.escape, w)) for w in words))
+        self._previous = ""  # the body before this one, in case both are parts of one message
+
+    def visit(self, trail: Trail) -> None:
+        shard = memory_in(trail) if self._lane in (None, trail.lane.name) else None
+        if shard is None or (self._as_of is not None and shard.learned > self._as_of):
+            return
+        # A capture that lost to a longer one is still on the disk, so every entry is read.
+        entries = in_effect(trail.entries) if len(trail.entries) > 1 else trail.entries
+        texts = [text for entry in entries for text in (entry.opened.title, *entry.opened.tags)]
+        content, previous, self._previous = shard.content, self._previous, ""
+        if self._secrets or shard.sensitivity < Sensitivity.SECRET:
+            for said in (entry.opened.content for entry in entries if entry.kind != Kind.MARK):
+                texts += (said.body, said.branch, said.source)
+            if content.position % POSITIONS_PER_RECORD and len(previous) >= SHORTEST_PART // 2:
+                texts.append(self._seam(previous, content.body))
+            self._previous = content.body
+        if self._holds("\0".join(texts)):
+            self.found.append(trail.document)
+
+    def _holds(self, text: str) -> bool:
+        plain = _plain(text)
+        return self._squeezed in "".join(plain.split()) and bool(self._pattern.search(plain))
+
+    def _seam(self, before: str, after: str) -> str:
+        """Return the text around a cut between parts, unless the earlier part holds a match."""
+        reach = 2 * len(self._squeezed) + 80
+        return "" if self._holds(before[-reach:]) else before[-reach:] + after[:reach]
+
+
+def by_ids(reader: Reader, prefixes: Sequence[str], lane: str | None) -> list[int]:
+    trails = [trail for trail in map(reader.find, prefixes) if memory_in(trail)]
+    for trail in trails:
+        if lane not in (None, trail.lane.name):
+            copies = reader.log.documents(copies_of(reader, [trail.document]))
+            there = [each.id.hex()[:8] for each in copies if each.lane.name == lane]
+            step = f"its copy there is {there[0]}" if there else "leave out the lane"
+            where = f"is in lane {trail.lane.name}, not in {lane}"
+            raise NotFound(f"shard {trail.id.hex()[:8]} {where}: {step}")
+    return list(dict.fromkeys(trail.document for trail in trails))
+
+
+def with_parts(reader: Reader, numbers: Sequence[int]) -> list[int]:
+    """Add the other parts of each long message."""
+    found = dict.fromkeys(numbers)
+    for parts in kin.same_message(reader.search.view(reader.db), numbers, POSITIONS_PER_RECORD):
+        if not found.keys() >= set(parts):
+            # Short rows that merely share a time are not parts: only the last part can be short.
+            shards = [shard for _, shard in _live(reader, parts)]
+            if all(shard.content.length >= SHORTEST_PART // 2 for shard in shards[:-1]):
+                found.update(dict.fromkeys(parts))
+    return list(found)
+
+
+def copies_of(reader: Reader, numbers: Sequence[int]) -> list[int]:
+    """Return the live shards that say the same as these, in any lane."""
+    live = _live(reader, numbers)
+    lanes = [lane for lane in reader.log.lanes.values() if lane.id_key]
+    ids = [
+        id_in(lane, shard.content.fingerprint)
+        for trail, shard in live
+        for lane in lanes
+        if lane.number != trail.lane.number
+    ]
+    shared = [trail for trail in reader.log.shards(ids) if merge(trail.entries)]
+    bodies = {shard.content.body for _, shard in live}
+    alike = set(kin.same_text(reader.search.view(reader.db), numbers)).difference(numbers)
+    identical = [t for t, shard in _live(reader, sorted(alike)) if shard.content.body in bodies]
+    return [t.document for t in (*shared, *identical) if not t.lane.membership.erasing]
+
+
+def kin_of(reader: Reader, number: int) -> list[Kin]:
+    """List the unretracted shards that say the same as this one, or the rest of its message."""
+    related = dict.fromkeys(copies_of(reader, [number]), "copy")
+    related |= dict.fromkeys(with_parts(reader, [number]), "part")
+    live = (trail for trail, shard in _live(reader, list(related)) if not shard.retraction)
+    return [Kin(t.id.hex(), t.lane.name, related[t.document]) for t in live if t.document != number]
+
+
+def forgettable(reader: Reader, numbers: Sequence[int], found: dict[str, Chosen]) -> None:
+    """Sort these shards into `found` by lane, with the reason for any that may not be forgotten."""
+    for trail, _ in _live(reader, numbers):
+        lane = trail.lane
+        chosen = found.get(lane.name) or found.setdefault(lane.name, chosen_in(lane))
+        try:
+            require_reach(lane, trail, "forget")
+        except NotAllowed as refusal:
+            chosen.refused, chosen.refusal = chosen.refused + 1, chosen.refusal or str(refusal)
+            continue
+        chosen.numbers.append(trail.document)
+        authors = {entry.author for entry in trail.entries if entry.kind == Kind.CAPTURE}
+        chosen.staying += lane.role != Role.ADMIN and len(authors) > 1
+
+
+def shareable(reader: Reader, numbers: Sequence[int], target: Lane, chosen: Chosen) -> None:
+    """Add to `chosen` the shards that the target lacks, and count those that must stay behind."""
+    live = {id_in(target, s.content.fingerprint): (t, s) for t, s in _live(reader, numbers)}
+    known = {trail.id for trail in reader.log.shards(list(live)) if trail.lane is target}
+    for trail, shard in (pair for identifier, pair in live.items() if identifier not in known):
+        if may_share_in_bulk(shard):
+            chosen.numbers.append(trail.document)
+            chosen.entries += len(trail.entries)
+        else:
+            chosen.refused += 1
+
+
+def may_share_in_bulk(shard: Shard) -> bool:
+    is_plain = shard.sensitivity == Sensitivity.NORMAL and shard.content.kind in SHARED_IN_BULK
+    return is_plain and not shard.retraction
+
+
+def chosen_in(lane: Lane, numbers: Iterable[int] = ()) -> Chosen:
+    others = [m.name for key, m in lane.roster.members.items() if key != lane.identity.public]
+    return Chosen(lane.name, list(numbers), sorted(others), lane.roster.contested)
+
+
+def _live(reader: Reader, numbers: Sequence[int]) -> list[tuple[Trail, Shard]]:
+    trails = (trail for trail in reader.log.documents(numbers) if not trail.lane.membership.erasing)
+    return [(trail, shard) for trail in trails if (shard := memory_in(trail))]
+
+
+def _plain(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold()

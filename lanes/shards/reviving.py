@@ -1,0 +1,96 @@
+"""Undoing a forget, from what the brake, a hidden lane or a backup has kept."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import structs
+
+from lanes.log import erasure
+from lanes.log.lane import Lane
+from lanes.log.reader import LogReader, Trail
+from lanes.shards.copying import carried, restated
+from lanes.shards.writing import id_in, next_generation, trails_of
+from lanes.system.database import batches
+from protocol.entries import Kind
+from protocol.errors import NotAllowed
+from protocol.facts import Role
+from protocol.merge import Stored, in_effect, merge
+from protocol.primitives import digest
+from protocol.sealing import Plain
+
+STEP = 500  # shards to a commit
+
+Forgotten = dict[bytes, int]  # the generation of each forgotten shard's tombstone, by fingerprint
+
+
+def forgotten_in(reader: LogReader, lane: Lane) -> Forgotten:
+    return {
+        entry.plain.content.fingerprint: entry.generation
+        for rows in batches(erasure.tombstone_rows(reader.db, lane), STEP)
+        for trail in reader.touched_by(rows)
+        if trail.lane is lane and not merge(trail.entries)
+        for entry in sorted(trail.entries, key=lambda entry: entry.generation)
+        if entry.kind == Kind.FORGET and entry.plain and entry.role
+    }
+
+
+def live_among(reader: LogReader, lane: Lane, forgotten: Mapping[bytes, int]) -> list[int]:
+    """Return the numbers of this lane's live shards that those tombstones would reach."""
+    fingerprints = list(forgotten) if lane.id_key else []
+    return sorted(
+        trail.document
+        for batch in batches(fingerprints, STEP)
+        for trail in reader.shards([id_in(lane, fingerprint) for fingerprint in batch])
+        if (shard := merge(trail.entries))
+        and shard.generation <= forgotten[shard.content.fingerprint]
+    )
+
+
+def braked_trails(lane: Lane, tombstone_rows: Sequence[int]) -> list[Trail]:
+    """Return these tombstones' shards, with only the entries that the brake has kept."""
+    trails = LogReader(lane.db, {lane.number: lane}).touched_by(tombstone_rows)
+    kept = [(trail, erasure.caught_rows(lane, trail)) for trail in trails]
+    return [structs.replace(t, entries=[e for e in t.entries if e.row in rows]) for t, rows in kept]
+
+
+def rescue(lane: Lane, tombstone_rows: Sequence[int]) -> None:
+    """Revive what these tombstones were waiting to erase."""
+    revive(lane, braked_trails(lane, tombstone_rows))
+    erasure.release_brake(lane, tombstone_rows)
+
+
+def revive(lane: Lane, kept: Sequence[Trail]) -> None:
+    """Restate these shards, from any lane, above every tombstone of theirs in this one."""
+    lane.require(Role.ADMIN, "undo a forget")
+    live = {id_in(lane, s.content.fingerprint): t for t in kept if (s := merge(t.entries))}
+    known = trails_of(lane, list(live))
+    revived = [
+        pair
+        for identifier, trail in live.items()
+        for pair in _revived(trail, known.get(identifier) or Trail(lane, identifier, []))
+    ]
+    lane.write([plain for plain, _ in revived], [learned for _, learned in revived])
+
+
+def _revived(kept: Trail, trail: Trail) -> Iterator[tuple[Plain, int]]:
+    """Yield the kept entries that the trail lacks, each with its learned time."""
+    lane, shard = trail.lane, merge(kept.entries)
+    assert shard
+    fingerprint = shard.content.fingerprint
+    try:
+        generation = next_generation(trail)
+    except NotAllowed:  # A tombstone took the last generation, so the shard needs a new identity.
+        fingerprint, generation = digest(b"rescued", fingerprint + lane.chain), 0
+    # Another device may have revived it already. The text is compared, since a thief could pose.
+    present = {_identity_and_text(entry) for entry in in_effect(trail.entries)}
+    for entry in carried(kept, shard):
+        is_undone = entry.kind == Kind.FORGET or (
+            entry.kind == Kind.RETRACT and not shard.retraction
+        )
+        if _identity_and_text(entry) not in present and not is_undone:
+            plain = restated(kept, shard, entry, id_in(lane, fingerprint))
+            plain.generation, plain.content.fingerprint = generation, fingerprint
+            yield plain, entry.learned
+
+
+def _identity_and_text(entry: Stored) -> tuple[int, bytes, str]:
+    return entry.kind, entry.opened.content.operation, entry.opened.content.body

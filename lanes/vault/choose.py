@@ -1,0 +1,99 @@
+"""The questions behind a plan: which shards would a forget or a share take? Nothing is changed.
+
+Shards are given by their numbers in the index. Long lists are read in steps, to let recall pass.
+"""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from lanes.checkup import credentials
+from lanes.checkup.findings import Exposed
+from lanes.index.reader import Reader
+from lanes.index.views import Hit
+from lanes.intake.redaction import Redactor
+from lanes.log import erasure
+from lanes.search.types import Filters
+from lanes.shards import choosing
+from lanes.shards.results import SAMPLES, Chosen
+from lanes.shards.reviving import STEP
+from lanes.storage import Storage
+from lanes.system.database import batches
+from protocol.facts import Role
+
+_ALL = 2**31
+
+
+class Choose:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+
+    async def by_ids(self, prefixes: Sequence[str], lane: str | None) -> list[int]:
+        await self._storage.settle()
+        return await self._storage.peek(choosing.by_ids, prefixes, lane)
+
+    async def by_text(
+        self, text: str, lane: str | None, as_of: int | None, secrets: bool
+    ) -> list[int]:
+        matcher = choosing.Matcher(text, lane, as_of, secrets)
+        await self._storage.settle()
+        await self._storage.visit_shards(matcher.visit)
+        return matcher.found
+
+    async def by_filters(self, filters: Filters, hidden_too: bool = False) -> list[int]:
+        """Return the shards that pass the filters, the newest first."""
+        await self._storage.settle()
+        asked = structs.replace(filters, lanes=None) if hidden_too else filters
+        return await self._storage.peek(lambda r: r.search.timeline(r.db, asked, "event", _ALL))
+
+    async def newest_in(self, name: str) -> list[int]:
+        return await self.by_filters(
+            Filters(lanes=[self._storage.log.named(name).number], retracted=True)
+        )
+
+    async def copies_of(self, numbers: Sequence[int]) -> list[int]:
+        """Return the other shards that say the same as these, in any lane."""
+        found: set[int] = set()
+        for batch in batches(numbers, 10 * STEP):
+            found.update(await self._storage.peek(choosing.copies_of, batch))
+        return sorted(found.difference(numbers))
+
+    async def with_parts(self, numbers: Sequence[int]) -> list[int]:
+        return await self._storage.peek(choosing.with_parts, numbers)
+
+    async def to_forget(self, numbers: Sequence[int]) -> list[Chosen]:
+        found: dict[str, Chosen] = {}
+        for batch in batches(numbers, STEP):
+            await self._storage.peek(choosing.forgettable, batch, found)
+        for chosen in found.values():
+            chosen.is_braked_elsewhere = await self.would_brake_peers(
+                chosen.lane, len(chosen.numbers)
+            )
+        return list(found.values())
+
+    async def would_brake_peers(self, name: str, tombstones: int) -> bool:
+        lane = self._storage.log.named(name)
+
+        def ask(reader: Reader) -> bool:
+            return erasure.would_brake_peers(reader.log.db, lane, tombstones)
+
+        return len(lane.roster.members) > 1 and await self._storage.peek(ask)
+
+    async def to_share(self, numbers: Sequence[int], name: str) -> Chosen:
+        """Keep the shards that the lane lacks, and that may be shared without being named."""
+        lane = self._storage.log.named(name)
+        lane.require(Role.WRITER, "write")
+        chosen = choosing.chosen_in(lane)
+        for batch in batches(numbers, STEP):
+            await self._storage.peek(choosing.shareable, batch, lane, chosen)
+        return chosen
+
+    async def exposed(self, text: str | None) -> list[Exposed]:
+        """Return the shards that hold this text or, with none, what today's rules would redact."""
+        return await credentials.find(self._storage, self.redactor_for(text))
+
+    async def redacted_samples(self, ids: Sequence[bytes], text: str | None) -> list[Hit]:
+        return await self._storage.peek(credentials.samples, ids[:SAMPLES], self.redactor_for(text))
+
+    def redactor_for(self, text: str | None) -> Redactor:
+        return self._storage.redactor if text is None else credentials.OneText(text)
