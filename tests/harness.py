@@ -10,7 +10,7 @@ from pathlib import Path
 from weakref import WeakSet
 
 from node.client.connection import Client, NodeUnavailable
-from node.client.launcher import node_lock
+from node.client.process import node_lock
 from node.common.home import program
 
 # What a child may inherit: nothing that leads to the real home or to an agent's history.

@@ -8,7 +8,7 @@ from node.cli.asking import Json, JsonCommand, call, report
 from node.cli.output import safe
 from node.cli.status import print_attention
 from node.cli.transfer import print_report, print_tools, run_scan
-from node.client.launcher import stop_node
+from node.client.process import stop_node
 from node.common.home import memlane_home
 from node.common.text import count
 

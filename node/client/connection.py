@@ -3,8 +3,9 @@
 import hmac
 import json
 import os
+import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,22 @@ _BROKEN = (OSError, ValueError, HTTPException)
 
 class NodeUnavailable(MemlaneError):
     """No node answers for this home, or it stopped in the middle of a request."""
+
+
+class NodeSilent(NodeUnavailable):
+    """The node's port is open, and nothing answers there."""
+
+
+def require_loopback() -> None:
+    """An agent's sandbox may forbid every socket, and then no node can be reached or started."""
+    try:
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            socket.create_connection(server.getsockname(), 1).close()
+    except OSError as error:
+        raise MemlaneError(
+            f"loopback (127.0.0.1) cannot be used here ({error.strerror or error}), as in a "
+            "sandbox with no network: run memlane outside the sandbox, or use its MCP tools"
+        ) from None
 
 
 def token_proof(token: str, nonce: str, port: int) -> str:
@@ -41,20 +58,28 @@ class Client:
         try:
             info = json.loads((home / "node.json").read_bytes())
             self.pid, self.url, self.token = info["pid"], info["url"], info["token"]
+            self.build = info.get("build")
+            # A copy of a home has the node.json of the original, whose node must not be used.
+            if "lock" in info and info["lock"] != (home / "node.lock").stat().st_ino:
+                raise ValueError("node.json is another home's")
             port, nonce = int(self.url.rpartition(":")[2]), os.urandom(16).hex()
             self._connection = HTTPConnection("127.0.0.1", port, timeout or HELLO_SECONDS)
             self._connection.auto_open = False
             self._connection.connect()
-        except (OSError, ValueError, KeyError, TypeError):
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError):
             raise NodeUnavailable("the node is not running: start it with `memlane up`") from None
         expected = token_proof(self.token, nonce, port).encode()
-        socket = self._connection.sock
-        with suppress(*_BROKEN):
+        opened = self._connection.sock
+        try:
             self._connection.request("GET", f"/hello?nonce={nonce}")
             with self._connection.getresponse() as hello:
                 if hmac.compare_digest(hello.read(len(expected) + 1), expected):
-                    socket.settimeout(timeout)
+                    opened.settimeout(timeout)
                     return
+        except _BROKEN as error:
+            if isinstance(error, TimeoutError):
+                self.close()
+                raise NodeSilent(f"the program on port {port} does not answer") from None
         self.close()
         raise NodeUnavailable(f"the program on port {port} is not this home's node")
 

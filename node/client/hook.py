@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NoReturn
 
-from node.client.launcher import connect
+from node.client.launcher import connect, renew_in_background
 from node.common.home import memlane_home
 
 PATIENCE = 2.0  # The hook takes at most this many seconds, which is enough to start the node.
@@ -36,7 +36,11 @@ def _output(agent: str) -> dict[str, Any] | None:
     in_cursor = agent == "cursor" or "cursor_version" in event or "workspace_roots" in event
     if in_cursor and agent == "claude-code" and _cursor_has_its_own_hook():
         return None  # Cursor runs Claude Code's hooks as well as its own
-    text = connect(memlane_home()).call("session_start", cwd=_folder(event))["text"]
+    client = connect(memlane_home(), renew=False)
+    try:
+        text = client.call("session_start", cwd=_folder(event))["text"]
+    finally:
+        renew_in_background(client)
     if not text:
         return None
     if in_cursor:

@@ -1,100 +1,154 @@
-"""Starting and stopping the background node. Many commands may try at once; one node results.
+"""Starting the background node, and replacing an outdated one. Many commands may try at once; one
+node results.
 
 Most commands find the node running, so `filelock` and `subprocess` are imported only when needed.
 """
 
+import os
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
-from node.client.connection import Client, NodeUnavailable
+from node.client.build import is_from_this_install, is_outdated
+from node.client.connection import Client, NodeSilent, NodeUnavailable, require_loopback
+from node.client.process import (
+    POLL_SECONDS,
+    START_SECONDS,
+    Unanswered,
+    find_node,
+    is_taken,
+    node_lock,
+    out_of_reach,
+    shares_our_network,
+    start_lock,
+    stop_node,
+)
 from node.common.home import program
 from protocol.errors import MemlaneError
 
 if TYPE_CHECKING:
-    from filelock import BaseFileLock
+    from subprocess import Popen
 
-START_SECONDS = STOP_SECONDS = 60
-LOG_BYTES = 4 << 20
-_POLL = 0.005
+__all__ = ["connect", "node_lock", "renew_in_background", "stop_node"]
 
-
-def node_lock(home: Path) -> "BaseFileLock":
-    """Return the lock that a node keeps for as long as it runs."""
-    return _lock(home / "node.lock")
+RETURN_SECONDS = 15  # A node that restarts, or that its service restarts, has this long to return.
 
 
-def connect(home: Path) -> Client:
-    """Return a client of this home's node, and start the node first if it is not running."""
+def connect(home: Path, renew: bool = True) -> Client:
+    """Return a client of this home's node. Start the node first if it is not running, and with
+    `renew`, restart it if memlane has been upgraded since it started."""
     with suppress(NodeUnavailable):
-        return Client(home)
+        client = Client(home)
+        if not (renew and is_outdated(client.build)):
+            return client
+        client.close()
+    require_loopback()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with _lock(home / "start.lock").acquire(START_SECONDS, poll_interval=0.02):
-            return _start(home)
+        with start_lock(home).acquire(START_SECONDS, poll_interval=0.02):
+            client = _start(home)
+            return _renew(client) if renew and is_outdated(client.build) else client
     except TimeoutError:
         raise _too_slow(home) from None
     except OSError as error:
         raise MemlaneError(f"cannot start a node in {home}: {error.strerror}") from None
 
 
-def stop_node(home: Path) -> bool:
-    """Stop the node and wait until it has gone. Return False if none was running."""
-    was_running, told = False, False
-    deadline = time.monotonic() + STOP_SECONDS
-    while home.is_dir() and _is_locked(home):
-        was_running = True
-        if time.monotonic() > deadline:
-            raise MemlaneError(f"the node has not stopped: its process id is in {home}/node.json")
-        with suppress(NodeUnavailable):  # The node may still be starting.
-            told = told or Client(home).call("down") is not None
-        time.sleep(_POLL)
-    return was_running
+def renew_in_background(client: Client) -> None:
+    """Leave an outdated node to another process, for a caller that cannot wait for a restart."""
+    if is_outdated(client.build):
+        with open(os.devnull, "wb") as nowhere:
+            _spawn("status", nowhere)
+
+
+def _renew(client: Client) -> Client:
+    if is_from_this_install(client.build):
+        # The node keeps its process, so it stays under whatever supervises it.
+        with suppress(NodeUnavailable):
+            client.read(client.post("/restart", b""))
+        client.close()
+        return _wait_for_return(client.home, client.token)
+    client.close()
+    return _replace(client.home, client.pid)
+
+
+def _replace(home: Path, pid: int) -> Client:
+    """Put a new node in the place of one that cannot restart itself."""
+    from node.client.service import manager
+
+    service = manager.installed_for(home)
+    if service and manager.runs_this_install(service):
+        with suppress(MemlaneError):  # If the manager is out of reach, a background node will do.
+            manager.restart(service, pid)
+            return _wait_for_return(home)
+    elif service:
+        # Its manager would only start the same code again.
+        with suppress(NodeUnavailable):
+            client = Client(home)
+            advice = "the service runs an older install of memlane: run `memlane service install`"
+            print(f"memlane: {advice}", file=sys.stderr)
+            return client
+    stop_node(home)
+    return _start(home)
+
+
+def _wait_for_return(home: Path, old_token: str = "") -> Client:
+    deadline = time.monotonic() + RETURN_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(NodeUnavailable):
+            if (client := Client(home)).token != old_token:
+                return client
+            client.close()
+        time.sleep(0.02)
+    return _start(home)
 
 
 def _start(home: Path) -> Client:
-    import subprocess
-
     log, process, log_start = home / "node.log", None, 0
-    deadline = time.monotonic() + START_SECONDS
+    deadline, unanswered = time.monotonic() + START_SECONDS, Unanswered(home)
     while time.monotonic() < deadline:
-        with suppress(NodeUnavailable):
+        is_last_try = unanswered.is_for_good()
+        try:
             return Client(home)
+        except NodeUnavailable as error:
+            if is_last_try:
+                return _recover(home, error)
         # If the lock is taken, another node is starting or stopping.
-        if process is None and not _is_locked(home):
-            if log.exists() and log.stat().st_size > LOG_BYTES:
-                log.replace(home / "node.log.1")
+        if process is None and not is_taken(node_lock(home)):
             log.touch(0o600)
             with log.open("ab") as output:
-                log_start = output.tell()
-                process = subprocess.Popen(
-                    [program(), "serve"],
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=output,
-                    start_new_session=True,
-                )
-        elif process and process.poll() is not None and not _is_locked(home):
-            said = log.read_bytes()[log_start:].decode(errors="replace").strip().splitlines()
-            reason = said[-1].removeprefix("memlane: ") if said else "is the disk full?"
-            raise MemlaneError(f"the node did not start: {reason}")
-        time.sleep(_POLL)
+                log_start, process = output.tell(), _spawn("serve", output)
+        elif process and process.poll() is not None and not is_taken(node_lock(home)):
+            raise MemlaneError(f"the node did not start: {_last_words(log, log_start)}")
+        time.sleep(POLL_SECONDS)
     raise _too_slow(home)
 
 
-def _lock(path: Path) -> "BaseFileLock":
-    from filelock import FileLock
+def _recover(home: Path, error: NodeUnavailable) -> Client:
+    """A node of 0.1.0 does not repair node.json, so it is replaced. A node that is only busy, or
+    that a sandbox hides, is left alone."""
+    if isinstance(error, NodeSilent):
+        raise MemlaneError("the node is running but does not answer: `memlane down` ends it")
+    if (pid := find_node(home)) and shares_our_network(pid):
+        return _replace(home, pid)
+    raise out_of_reach(home)
 
-    return FileLock(path, mode=0o600)
+
+def _spawn(command: str, output: IO[bytes]) -> "Popen[bytes]":
+    from subprocess import DEVNULL, Popen
+
+    arguments = [program(), command]
+    return Popen(arguments, stdin=DEVNULL, stdout=output, stderr=output, start_new_session=True)
 
 
-def _is_locked(home: Path) -> bool:
-    try:
-        with node_lock(home).acquire(blocking=False):
-            return False
-    except TimeoutError:
-        return True
+def _last_words(log: Path, start: int) -> str:
+    written = log.read_bytes()
+    if len(written) >= start:  # Otherwise the node has rotated the log.
+        written = written[start:]
+    said = written.decode(errors="replace").strip().splitlines()
+    return said[-1].removeprefix("memlane: ") if said else "is the disk full?"
 
 
 def _too_slow(home: Path) -> MemlaneError:

@@ -3,7 +3,7 @@
 import asyncio
 import hmac
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 from aiohttp import web
@@ -20,13 +20,20 @@ from protocol.errors import MemlaneError
 
 
 @asynccontextmanager
-async def serving(node: Context, token: str, timings: Timings) -> AsyncIterator[None]:
+async def serving(
+    node: Context, token: str, timings: Timings, on_restart: Callable[[], None]
+) -> AsyncIterator[None]:
     async def hello(request: web.Request) -> web.Response:
         return web.Response(text=token_proof(token, request.query.get("nonce", ""), node.port))
+
+    async def restart(_: web.Request) -> web.Response:
+        on_restart()
+        return web.json_response({})
 
     app = web.Application(middlewares=[errors_as_json], client_max_size=REQUEST_BYTES)
     public = [app.router.add_get("/hello", hello).resource, *add_app(app, node.browsers)]
     app.middlewares.append(_guard(node, token, public))
+    app.router.add_post("/restart", restart)
     add_monitoring(app, node, timings)
     add_api(app)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1.0)

@@ -1,18 +1,19 @@
-"""Installing and removing the service."""
+"""Installing, restarting and removing the service."""
 
 import os
 import shlex
+import signal
 import subprocess
 import time
 from contextlib import suppress
+from itertools import product
+from pathlib import Path
 from typing import Any
-
-from filelock import FileLock
 
 from lanes.system.files import write_private
 from node.client.connection import Client, NodeUnavailable
-from node.client.launcher import START_SECONDS, stop_node
-from node.client.service.units import Command, Service
+from node.client.process import START_SECONDS, start_lock, stop_node
+from node.client.service.units import Command, Service, describe_service
 from node.common.settings import load_settings
 from protocol.errors import MemlaneError
 
@@ -56,15 +57,42 @@ def remove(service: Service, dry_run: bool) -> dict[str, Any]:
     return report | {"done": True}
 
 
+def installed_for(home: Path) -> Service | None:
+    for system, manager in product((False, True), ("systemd", "launchd")):
+        with suppress(MemlaneError, OSError, UnicodeError):
+            service = describe_service(home, os.environ, manager, system)
+            if service.home_mark in service.file.read_text():
+                return service
+    return None
+
+
+def runs_this_install(service: Service) -> bool:
+    return service.program_mark in service.file.read_text()
+
+
+def restart(service: Service, pid: int) -> None:
+    """Have the manager start a new node in the place of the one with this process id."""
+    if service.needs_root and os.geteuid():
+        # Only root may command this manager, but it restarts a node that has crashed.
+        os.kill(pid, signal.SIGKILL)
+    else:
+        _stop_any_node(service)
+        _run(service.start)
+
+
+def _stop_any_node(service: Service) -> None:
+    with suppress(MemlaneError):
+        _run(service.stop)
+    stop_node(service.home)
+
+
 def _take_over(service: Service) -> bool:
     """Hand the node over to the service.
 
     The lock keeps an agent's next call from starting a node of its own in the gap.
     """
-    with FileLock(service.home / "start.lock", START_SECONDS, mode=0o600):
-        with suppress(MemlaneError):
-            _run(service.stop)
-        stop_node(service.home)
+    with start_lock(service.home).acquire(START_SECONDS):
+        _stop_any_node(service)
         # Under sudo, a lock file made just now is root's, and would shut the node's user out.
         for lock in service.home.glob("*.lock"):
             os.chown(lock, service.home.stat().st_uid, -1, follow_symlinks=False)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
+from xml.sax.saxutils import escape
 
 from node.common.home import program
 from node.common.settings import Settings
@@ -30,6 +31,9 @@ class Service(NamedTuple):
     unregister: list[Command]
     after_removal: list[Command]
     advice: list[str]
+    home_mark: str  # The file has this text if it is for this home,
+    program_mark: str  # and this text if it runs this install of memlane.
+    needs_root: bool
 
 
 def describe_service(
@@ -58,14 +62,15 @@ def _owner(home: Path) -> str:
 def _systemd(home: Path, variables: dict[str, str], user: str | None) -> Service:
     if not program().isprintable() or set(program()) & set("\"'\\"):
         raise InvalidInput(f"systemd cannot run {program()}: install memlane at a plainer path")
+    # The colon turns systemd's $ substitution off.
+    run = f"ExecStart={_quoted(f':{program()}')} serve"
     lines = [
         "[Unit]",
         "Description=memlane node",
         "",
         "[Service]",
         "Type=exec",
-        # The colon turns systemd's $ substitution off.
-        f"ExecStart={_quoted(f':{program()}')} serve",
+        run,
         *(f"Environment={_quoted(f'{name}={value}')}" for name, value in variables.items()),
         *([f"User={user}", "NoNewPrivileges=yes"] if user else []),
         "UMask=0077",
@@ -87,6 +92,9 @@ def _systemd(home: Path, variables: dict[str, str], user: str | None) -> Service
         unregister=[[*control, "disable", UNIT]],
         after_removal=[[*control, "daemon-reload"]],
         advice=[] if user else ["to keep it running after you log out: `loginctl enable-linger`"],
+        home_mark=_quoted(f"MEMLANE_HOME={home}"),
+        program_mark=run,
+        needs_root=bool(user),
     )
 
 
@@ -120,4 +128,7 @@ def _launchd(home: Path, variables: dict[str, str], user: str | None) -> Service
         unregister=[],
         after_removal=[],
         advice=[] if user else ["if macOS asks, allow Python to use the local network"],
+        home_mark=f"<string>{escape(str(home))}</string>",
+        program_mark=f"<string>{escape(program())}</string>",
+        needs_root=bool(user),
     )

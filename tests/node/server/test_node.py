@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from node.client.launcher import stop_node
+from node.client.process import stop_node
 from node.common.settings import load_settings
 from protocol.errors import InvalidInput
 from tests.harness import wait_until
