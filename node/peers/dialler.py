@@ -17,7 +17,9 @@ from lanes.system.supervisor import Supervisor, describe
 from lanes.system.waiting import is_set_within
 from node.peers.addresses import Address
 from node.peers.links import Links
+from node.peers.metering import Meter
 from node.peers.transport import Stranger, Unreachable, dial
+from protocol.errors import Rejected
 from protocol.session import Side
 
 # From the start of one try to the start of the next.
@@ -43,6 +45,8 @@ class Target:
         self.leads: list[Lead] = []
         self.node = b""  # the `node` of the link that it last led to
         self.error: str | None = None
+        self.is_incompatible = False  # Its node speaks another version of the protocol.
+        self.meter: Meter | None = None  # of the try that is under way
         self.tried_at = 0.0  # when the last finished try began
         self.failures = 0
         self.not_before = 0.0
@@ -83,6 +87,15 @@ class Dialler:
             return False
         return any(lead.typed or not self._is_linked(lead) for lead in target.leads)
 
+    def is_being_answered(self, since: float) -> bool:
+        """Whether the first try of some address since then is in a handshake, which a slow link
+        draws out. Every handshake has a time limit."""
+        return any(
+            target.meter and target.meter.heard_at and not target.node and target.tried_at < since
+            for target in self.targets.values()
+            if self.is_needed(target)
+        )
+
     async def close(self) -> None:
         self.targets.clear()
         await self._supervisor.stop("dial")
@@ -114,17 +127,23 @@ class Dialler:
     async def _try(self, target: Target) -> None:
         def proved(node: bytes) -> None:
             target.node, target.error, target.failures = node, None, 0
+            target.is_incompatible = False
 
         started, target.node = time.monotonic(), b""
+        target.meter = Meter()
         target.failures += 1
         target.not_before = started + RETRY_SECONDS
         try:
-            async with dial(target.address, "/sync") as wire:
+            async with dial(target.address, "/sync", meter=target.meter) as wire:
                 await self._links.run(wire, Side.DIALLER, target.address, proved)
         except Exception as error:
             target.error, target.tried_at = describe(error), started
+            cause = error.__context__
+            target.is_incompatible = isinstance(cause, Rejected) and cause.code == "version"
             if target.not_before:  # It is zero if the target was hurried meanwhile.
                 target.not_before = started + _pause(error, target.failures)
+        finally:
+            target.meter = None
 
 
 def _pause(error: Exception, failures: int) -> float:

@@ -12,7 +12,7 @@ from zeroconf.asyncio import AsyncServiceBrowser, AsyncServiceInfo, AsyncZerocon
 from lanes.system.supervisor import Supervisor
 from lanes.system.waiting import is_set_within
 from node.peers.addresses import Address
-from node.peers.interfaces import Own, own_addresses, worth_dialling
+from node.peers.interfaces import Own, outward, own_addresses, worth_dialling
 from protocol.errors import MemlaneError
 from protocol.primitives import VERSION
 
@@ -23,6 +23,7 @@ ASK_AGAIN_SECONDS = 30.0  # a browser asks at 0, 1, 5 and 14 s, and then not for
 ANSWER_SECONDS = 1.5  # responders may hold an answer back for this long
 MOST_NODES = 128
 ADDRESSES_PER_NODE = 4
+MOST_ADAPTERS = 16  # Linux lets a socket join a multicast group on 20, and refuses the rest.
 
 
 class Discovery:
@@ -152,7 +153,9 @@ def _interfaces_by_version(own: list[Own]) -> dict[IPVersion, list[str]]:
     # An adapter's link-local address comes last, and wins: it tells listeners which link it is.
     v6 = {a.adapter: str(a.ip) for a in own if a.ip.version == 6}
     chosen = {IPVersion.V4Only: v4, IPVersion.V6Only: v6}
-    return {version: list(hosts.values()) for version, hosts in chosen.items() if hosts}
+    return {
+        version: list(hosts.values())[:MOST_ADAPTERS] for version, hosts in chosen.items() if hosts
+    }
 
 
 def _service(label: str, port: int, own: list[Own]) -> AsyncServiceInfo:
@@ -162,5 +165,5 @@ def _service(label: str, port: int, own: list[Own]) -> AsyncServiceInfo:
         port,
         properties={"v": str(VERSION)},
         server=f"{label}.local.",
-        parsed_addresses=[str(a.ip) for a in own],
+        parsed_addresses=[str(a.ip) for a in outward(own)[:MOST_ADAPTERS]],
     )

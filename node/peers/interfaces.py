@@ -1,6 +1,7 @@
 """This machine's own addresses, and which of another's are worth dialling."""
 
 import ipaddress
+import re
 import socket
 from collections.abc import Iterable
 from functools import cache
@@ -10,21 +11,33 @@ import ifaddr
 
 IP = ipaddress.IPv4Address | ipaddress.IPv6Address
 _WILDCARDS = {"": (4, 6), "::": (4, 6), "0.0.0.0": (4,)}
+# Docker, Podman, Kubernetes and hypervisors give these names to networks inside one machine.
+_INNER_NETWORK = re.compile(
+    r"docker|br-[0-9a-f]{12}$|podman|cni|cali|cilium|flannel|kube-|lx[cd]br|incusbr|virbr|vmnet"
+    r"|vboxnet|bridge1\d\d$|vEthernet \((WSL|Default Switch|nat)"
+)
+_CONTAINER_CABLES = ("veth", "vnet")  # The host's end of one has only a link-local address.
 
 
 class Own(NamedTuple):
     ip: IP
     prefix: int
     adapter: int
+    is_inner: bool = False  # It leads only to this machine's containers and virtual machines.
 
 
 def own_addresses(listen_host: str) -> list[Own]:
-    """List where others can reach a socket bound to this host, IPv4 first."""
+    """List where others can reach a socket bound to this host, the likeliest first."""
     if versions := _WILDCARDS.get(listen_host):
         own = [a for a in _assigned() if a.ip.version in versions and not a.ip.is_loopback]
     else:
         own = [a for a in _assigned() if a.ip == _resolved(listen_host)]
-    return sorted(filter(_is_ready, own), key=lambda a: (a.ip.version, a.ip.is_link_local, a))
+    return sorted(filter(_is_ready, own), key=_rank)
+
+
+def outward(own: list[Own]) -> list[Own]:
+    """Leave out the addresses that no other machine can reach, unless there are no others."""
+    return [a for a in own if not a.is_inner] or own
 
 
 def worth_dialling(hosts: Iterable[str], own: list[Own]) -> list[str]:
@@ -43,9 +56,24 @@ def worth_dialling(hosts: Iterable[str], own: list[Own]) -> list[str]:
     return [host for *_, host in sorted(ranked)]
 
 
+def _rank(own: Own) -> tuple[object, ...]:
+    # A bridge takes the first address of its network, whatever name its user gave it.
+    is_gateway = (
+        own.ip == ipaddress.ip_network((own.ip, own.prefix), strict=False).network_address + 1
+    )
+    return own.is_inner, own.ip.is_link_local, is_gateway, own.ip.version, own
+
+
+def _is_inner(adapter: str, ip: IP) -> bool:
+    is_cable = adapter.startswith(_CONTAINER_CABLES) and ip.is_link_local
+    return is_cable or bool(_INNER_NETWORK.match(adapter))
+
+
 def _assigned() -> list[Own]:
     return [
-        Own(_ip_of(a), a.network_prefix, adapter.index or 0)
+        Own(
+            _ip_of(a), a.network_prefix, adapter.index or 0, _is_inner(adapter.nice_name, _ip_of(a))
+        )
         for adapter in ifaddr.get_adapters()
         for a in adapter.ips
     ]

@@ -6,15 +6,23 @@ when there are too many. Once it has proved itself, neither limit applies.
 
 import asyncio
 import socket
-import ssl
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 
 from aiohttp import web
 
+from lanes.system.supervisor import Supervisor
+from node.peers.metering import Meter, moving_timeout
+from node.peers.tls import Certificate
 from node.peers.transport import FRAME_LIMIT, STRANGER_SECONDS, Wire, hang_up
+from protocol.errors import MemlaneError
 
+JOB = "accept"
 STRANGERS = 48  # This many at once. Each costs about half a megabyte of TLS buffers.
+_BREATH_SECONDS = 0.001  # This bounds the share of the CPU that handshakes can take.
+# By default these give the versions of Python and aiohttp, and how far this machine's clock is out.
+_ANONYMOUS = {"Server": "memlane", "Date": "Thu, 01 Jan 1970 00:00:00 GMT"}
 
 # Given the wire, the peer's host, and a function to call once the peer has proved itself.
 Handler = Callable[[Wire, str, Callable[[], None]], Awaitable[None]]
@@ -23,7 +31,10 @@ Handler = Callable[[Wire, str, Callable[[], None]], Awaitable[None]]
 class _Stranger:
     watching: asyncio.Task[None]
 
-    def __init__(self, place: tuple[str, int] | tuple[str, int, int, int]) -> None:
+    def __init__(
+        self, place: tuple[str, int] | tuple[str, int, int, int], certificate: Certificate
+    ) -> None:
+        self.certificate, self.meter = certificate, Meter()
         self.host = place[0].removeprefix("::ffff:")
         if len(place) == 4 and place[3] and "%" not in self.host:  # link-local needs its adapter
             self.host += f"%{place[3]}"
@@ -39,12 +50,12 @@ class Listener:
     def __init__(
         self,
         listening: socket.socket,
-        context: ssl.SSLContext,
-        certificate: bytes,
+        next_certificate: Callable[[], Awaitable[Certificate]],
         handlers: Mapping[str, Handler],
+        supervisor: Supervisor,
     ) -> None:
         self._socket, self._handlers = listening, handlers
-        self._context, self._certificate = context, certificate
+        self._next_certificate, self._supervisor = next_certificate, supervisor
         self._server = web.Server(
             self._upgrade,
             access_log=None,
@@ -55,10 +66,16 @@ class Listener:
         )
         self._strangers: dict[web.RequestHandler, _Stranger] = {}  # oldest first
         listening.setblocking(False)
-        self._accepting = asyncio.create_task(self._accept())
+        supervisor.start(JOB, self._accept, partial(asyncio.sleep, _BREATH_SECONDS), pause=0.1)
+
+    def is_showing(self, certificate: bytes) -> bool:
+        """Whether a caller that has not proved a membership was shown this certificate."""
+        return any(stranger.certificate.der == certificate for stranger in self._strangers.values())
 
     async def close(self) -> None:
-        tasks = [self._accepting, *(stranger.watching for stranger in self._strangers.values())]
+        await self._supervisor.stop(JOB)
+        self._supervisor.recovered(JOB)
+        tasks = [stranger.watching for stranger in self._strangers.values()]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -66,19 +83,24 @@ class Listener:
         await self._server.shutdown(0.1)
 
     async def _accept(self) -> None:
-        loop = asyncio.get_running_loop()
-        while True:
-            try:
-                connection, place = await loop.sock_accept(self._socket)
-            except OSError:  # out of descriptors, or the caller has already gone
-                await asyncio.sleep(0.1)
-                continue
-            if len(self._strangers) >= STRANGERS:
-                self._evict_one()
-            protocol, stranger = self._server(), _Stranger(place)
-            self._strangers[protocol] = stranger
-            stranger.watching = asyncio.create_task(self._watch(connection, protocol, stranger))
-            await asyncio.sleep(0.001)  # bounds the share of the CPU that handshakes can take
+        """Callers are taken one at a time, which bounds what a flood can spend on certificates."""
+        try:
+            # A fault is over once waiting for a caller works again, even if none comes.
+            async with asyncio.timeout(1 if JOB in self._supervisor.faults else None):
+                accepted, place = await asyncio.get_running_loop().sock_accept(self._socket)
+            with accepted:
+                stranger = _Stranger(place, await self._next_certificate())
+                connection = stranger.meter.socket(accepted.family, accepted.detach())
+        except (ConnectionError, TimeoutError):  # The caller has already gone, or none came.
+            return
+        except OSError as error:
+            reason = f"cannot accept peers ({error.strerror}): restart the node if this lasts"
+            raise MemlaneError(reason) from None
+        if len(self._strangers) >= STRANGERS:
+            self._evict_one()
+        protocol = self._server()
+        self._strangers[protocol] = stranger
+        stranger.watching = asyncio.create_task(self._watch(connection, protocol, stranger))
 
     def _evict_one(self) -> None:
         """A flood from one host pushes out its own connections, not a member's."""
@@ -93,9 +115,11 @@ class Listener:
         self, connection: socket.socket, protocol: web.RequestHandler, stranger: _Stranger
     ) -> None:
         try:
-            async with asyncio.timeout(STRANGER_SECONDS):
+            async with moving_timeout(
+                partial(stranger.meter.deadline_for_stranger, STRANGER_SECONDS)
+            ):
                 stranger.transport, _ = await asyncio.get_running_loop().connect_accepted_socket(
-                    lambda: protocol, connection, ssl=self._context
+                    lambda: protocol, connection, ssl=stranger.certificate.context
                 )
                 await stranger.proved.wait()
         except (OSError, asyncio.CancelledError) as error:  # a timeout is an OSError too
@@ -112,10 +136,12 @@ class Listener:
         socket = web.WebSocketResponse(max_msg_size=FRAME_LIMIT, compress=False, autoping=False)
         if not (handler and transport and stranger and socket.can_prepare(request)):
             refusal = web.Response(status=404, text="This port is for paired devices only.\n")
+            refusal.headers.update(_ANONYMOUS)
             refusal.force_close()
             return refusal
+        socket.headers.update(_ANONYMOUS)
         await socket.prepare(request)
-        wire = Wire(socket, transport, self._certificate)
+        wire = Wire(socket, transport, stranger.certificate.der, stranger.meter)
         try:
             await handler(wire, stranger.host, stranger.proved.set)
         finally:

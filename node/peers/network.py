@@ -11,6 +11,7 @@ from lanes.system.waiting import is_set_within
 from lanes.vault import Vault
 from node.common.settings import Settings
 from node.peers.addresses import Address, AddressBook
+from node.peers.breaks import Breaks
 from node.peers.dialler import Dialler, Lead
 from node.peers.links import Links
 from node.peers.pairing.inviting import Invitations
@@ -21,7 +22,7 @@ from protocol.facts import Role
 if TYPE_CHECKING:
     from node.peers.discovery import Discovery
 
-NETWORK_JOBS = ("peers", "mdns", "dial", "addresses")
+NETWORK_JOBS = ("peers", "accept", "mdns", "dial", "addresses")
 REVIEW_SECONDS = 5.0
 FAREWELL_SECONDS = 60.0  # The port outlasts the last other member, to tell it that it is out.
 
@@ -37,7 +38,10 @@ class Network:
         self.links: Links = Links(vault, self.book, lambda: self.port.number)
         self.dialler = Dialler(self.links, vault.supervisor)
         handlers = {"/sync": self.links.answer, "/pair": self.invitations.answer}
-        self.port: Port = Port(self.listen, vault.folder, self.book, handlers)
+        self.port: Port = Port(
+            self.listen, self.book, handlers, vault.supervisor, self.invitations.is_any_open
+        )
+        self._breaks = Breaks(self.links)
         self.discovery: Discovery | None = None
         self._searches = 0
         self._open_until = 0.0
@@ -67,11 +71,21 @@ class Network:
     def faults(self) -> dict[str, str]:
         return {job: text for job, text in self._supervisor.faults.items() if job in NETWORK_JOBS}
 
+    def link_faults(self) -> list[str]:
+        """Say which members answer, and yet cannot be synced with."""
+        incompatible = [
+            f"cannot sync with {target.address}, because {target.error}"
+            for target in self.dialler.targets.values()
+            if target.is_incompatible and self.dialler.is_needed(target)
+            if any(lead.member or lead.typed for lead in target.leads)
+        ]
+        return [*self._breaks.faults(), *incompatible]
+
     def own_addresses(self) -> list[str]:
         """Return the addresses that a user may type on another device."""
-        from node.peers.interfaces import own_addresses
+        from node.peers.interfaces import outward, own_addresses
 
-        own = [a.ip for a in own_addresses(self.listen.host)]
+        own = [a.ip for a in outward(own_addresses(self.listen.host))]
         hosts = [str(ip) for ip in own if ip.version == 4 or not ip.is_link_local]
         return [str(Address(host, port)) for host in hosts if (port := self.port.number)]
 

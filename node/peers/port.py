@@ -3,50 +3,63 @@
 import asyncio
 import os
 import socket
-import ssl
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from pathlib import Path
 
+from lanes.system.supervisor import Supervisor
 from node.peers.addresses import Address, AddressBook
+from node.peers.certificates import Certificates
 from node.peers.listener import Handler, Listener
-from node.peers.tls import server_context
+from node.peers.tls import new_certificate
 from protocol.errors import MemlaneError
 
 
 class Port:
     def __init__(
-        self, listen: Address, folder: Path, book: AddressBook, handlers: Mapping[str, Handler]
+        self,
+        listen: Address,
+        book: AddressBook,
+        handlers: Mapping[str, Handler],
+        supervisor: Supervisor,
+        is_inviting: Callable[[], bool],
     ) -> None:
         self.number: int | None = None  # while it is open
-        self.certificate: bytes | None = None
         self._opening = asyncio.Lock()
-        self._listen, self._folder, self._book, self._handlers = listen, folder, book, handlers
+        self._listen, self._book, self._handlers = listen, book, handlers
+        self._supervisor = supervisor
+        self._certificates = Certificates(is_inviting, self._addresses)
         self._listener: Listener | None = None
 
     async def open(self) -> None:
         async with self._opening:
             if self._listener is None:
-                listening, context, self.certificate = await asyncio.to_thread(self._prepare)
-                self._listener = Listener(listening, context, self.certificate, self._handlers)
+                listening = await asyncio.to_thread(self._prepare)
+                self._listener = Listener(
+                    listening, self._certificates.next, self._handlers, self._supervisor
+                )
                 self.number = port = listening.getsockname()[1]
                 if not self._listen.port:
                     self._book.remember_port(port)
 
     async def close(self) -> None:
-        listener, self._listener = self._listener, None
-        self.number = self.certificate = None
-        if listener:
-            await listener.close()
+        async with self._opening:  # A new listener's job has the same name as the old one's.
+            listener, self._listener, self.number = self._listener, None, None
+            if listener:
+                await listener.close()
 
-    def _prepare(self) -> tuple[socket.socket, ssl.SSLContext, bytes]:
+    def is_showing(self, certificate: bytes) -> bool:
+        """Whether the connection that was shown this certificate leads back to this node."""
+        return bool(self._listener and self._listener.is_showing(certificate))
+
+    def _addresses(self) -> object:
+        from node.peers.interfaces import outward, own_addresses
+
+        return outward(own_addresses(self._listen.host))
+
+    def _prepare(self) -> socket.socket:
+        new_certificate()  # The first one loads a large library, which no caller should wait for.
         try:
-            context, certificate = server_context(self._folder)
-        except OSError as error:
-            reason = f"cannot listen for peers ({error.strerror}): free some space in the home"
-            raise MemlaneError(reason) from None
-        try:
-            return self._bind(), context, certificate
+            return self._bind()
         except (OSError, UnicodeError) as error:
             raise MemlaneError(
                 f"cannot listen for peers on {self._listen} ({_reason(error)}): "

@@ -1,17 +1,20 @@
 """Whole messages over a WebSocket, and dialling one."""
 
 import asyncio
+import math
 import ssl
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from socket import SHUT_RDWR
 from socket import socket as Socket
+from typing import Any
 
 import aiohttp
 from aiohttp import web
 
 from node.peers.addresses import Address
+from node.peers.metering import SLOWEST_BYTES_PER_SECOND, Meter, moving_timeout
 from node.peers.tls import client_context
 from protocol import limits
 from protocol.errors import MemlaneError, Rejected
@@ -20,8 +23,12 @@ from protocol.framing import KEEPALIVE, Assembler, frames
 FRAME_LIMIT = limits.FRAME_BYTES + 16
 CONNECT_SECONDS = 2.5
 KEEPALIVE_SECONDS = 1.5
-SILENCE_SECONDS = 4.0  # After this the link is taken for dead, and dialled again.
-STRANGER_SECONDS = 15.0  # to pair, or to prove a membership
+SILENCE_SECONDS = 4.0  # After this long without a byte, a fast link is taken for dead.
+# Queues and resent packets leave long gaps on a slow link. So each second that TLS and the upgrade
+# took allows this many more seconds of silence, up to a limit.
+SLACK_PER_SECOND = 6
+MOST_SLACK_SECONDS = 26.0
+STRANGER_SECONDS = 15.0  # to pair, or to prove a membership, besides the time that the bytes take
 STRANGER_FRAMES = 64  # empty frames cost time, but hardly count towards the limit on bytes
 
 
@@ -41,20 +48,29 @@ class Wire:
         socket: "web.WebSocketResponse[bool] | aiohttp.ClientWebSocketResponse[bool]",
         transport: asyncio.Transport,
         certificate: bytes,
+        meter: Meter,
     ) -> None:
         self._socket, self._transport = socket, transport
         self._raw = transport.get_extra_info("socket")
         self.certificate = certificate  # the listener's
         self.assembler = Assembler()
         self.bytes_moved = 0
-        self._frames_left, self._prove_by = STRANGER_FRAMES, time.monotonic() + STRANGER_SECONDS
+        self._meter, self._frames_left = meter, STRANGER_FRAMES
+        opening = time.monotonic() - (meter.connected_at or meter.started_at)
+        self._slack = min(opening * SLACK_PER_SECOND, MOST_SLACK_SECONDS)
+        # The link is at least as fast as its opening was.
+        self._seconds_per_byte = min(opening / max(meter.moved, 1), 1 / SLOWEST_BYTES_PER_SECOND)
+        self._delivered_by = 0.0
+
+    @property
+    def busy_until(self) -> float:
+        """When more than keepalives last moved. This is in the future while what was sent may still
+        be on its way, in the buffers of a proxy or a modem."""
+        return max(self._meter.busy_at, self._delivered_by)
 
     async def receive(self, silence: float = SILENCE_SECONDS) -> bytes:
         while True:
-            try:
-                frame = await self._socket.receive(self._patience(silence))
-            except TimeoutError:
-                raise Unreachable("it went silent") from None
+            frame = await self._next_frame(silence + self._slack)
             if frame.type in (
                 aiohttp.WSMsgType.TEXT,
                 aiohttp.WSMsgType.PING,
@@ -70,6 +86,9 @@ class Wire:
                 return message
 
     async def send(self, message: bytes) -> None:
+        if message:
+            crossing = len(message) * self._seconds_per_byte
+            self._delivered_by = max(self._delivered_by, time.monotonic()) + crossing
         try:
             for frame in frames(message) or [KEEPALIVE]:
                 self.bytes_moved += len(frame)
@@ -88,16 +107,28 @@ class Wire:
         """What was sent gets a moment to leave. A dead peer must not hold the socket longer."""
         if not self._transport.is_closing():
             self._transport.close()
-        asyncio.get_running_loop().call_later(1, hang_up, self._raw)
+        asyncio.get_running_loop().call_later(1 + self._slack, hang_up, self._raw)
 
-    def _patience(self, silence: float) -> float:
+    async def _next_frame(self, silence: float) -> Any:
+        began = time.monotonic()
+
+        def deadline() -> float:
+            return min(max(began, self._meter.heard_at) + silence, self._prove_by())
+
+        self._frames_left -= not self.assembler.trusted
+        if self._frames_left >= 0 and began < self._prove_by():
+            try:
+                async with moving_timeout(deadline):
+                    return await self._socket.receive()
+            except TimeoutError:
+                if time.monotonic() < self._prove_by():
+                    raise Unreachable("it went silent") from None
+        raise Stranger("it did not say who it is")
+
+    def _prove_by(self) -> float:
         if self.assembler.trusted:
-            return silence
-        self._frames_left -= 1
-        time_left = self._prove_by - time.monotonic()
-        if self._frames_left < 0 or time_left <= 0:
-            raise Stranger("it did not say who it is")
-        return min(silence, time_left)
+            return math.inf
+        return self._meter.deadline_for_stranger(STRANGER_SECONDS + self._slack)
 
 
 def hang_up(raw: Socket | None) -> None:
@@ -109,9 +140,18 @@ def hang_up(raw: Socket | None) -> None:
 
 @asynccontextmanager
 async def dial(
-    address: Address, path: str, patience: float = CONNECT_SECONDS
+    address: Address, path: str, patience: float = CONNECT_SECONDS, meter: Meter | None = None
 ) -> AsyncIterator[Wire]:
+    """`patience` is the time to connect. After that, twice as long may pass without a byte."""
     opened: list[asyncio.Transport] = []
+    counted = meter or Meter()
+
+    def deadline() -> float:
+        at_last = counted.deadline_for_stranger(STRANGER_SECONDS)
+        if counted.connected_at:
+            return min(max(counted.connected_at, counted.heard_at) + 2 * patience, at_last)
+        # A slow look-up of a name is waited for: it would keep its thread even if it were given up.
+        return min(counted.dialled_at + patience, at_last) if counted.dialled_at else at_last
 
     async def upgrade_only(
         request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
@@ -124,12 +164,15 @@ async def dial(
             opened.append(response.connection.transport)
         return response
 
-    # A slow look-up of a name is waited for: it would keep its thread even if it were given up.
-    timeout = aiohttp.ClientTimeout(sock_connect=patience, sock_read=2 * patience)
-    session = aiohttp.ClientSession(middlewares=(upgrade_only,), timeout=timeout)
+    session = aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(socket_factory=lambda place: counted.socket(place[0])),
+        middlewares=(upgrade_only,),
+        timeout=aiohttp.ClientTimeout(),
+        skip_auto_headers=("User-Agent",),  # It would give the versions of Python and aiohttp.
+    )
     async with session, AsyncExitStack() as stack:
         try:
-            async with asyncio.timeout(STRANGER_SECONDS):
+            async with moving_timeout(deadline):
                 url = f"https://{address}{path}"
                 socket = await session.ws_connect(
                     url, ssl=client_context(), max_msg_size=FRAME_LIMIT, autoping=False
@@ -139,7 +182,7 @@ async def dial(
         if not opened or opened[0].is_closing():
             raise Unreachable("it closed the connection")
         tls = opened[0].get_extra_info("ssl_object")
-        wire = Wire(socket, opened[0], tls.getpeercert(binary_form=True))
+        wire = Wire(socket, opened[0], tls.getpeercert(binary_form=True), counted)
         stack.callback(wire.close)
         yield wire
 

@@ -122,3 +122,22 @@ def test_beside_avahi(lan):
         assert a.invite(b)["complete"]
         assert a.call("status")["problems"] == b.call("status")["problems"] == []
         assert on_a.poll() is on_b.poll() is None
+
+
+def test_many_docker_bridges_hide_neither_the_lan_nor_its_address(lan):
+    a, b = (lan.host(name, "203.0.113.1{}/24") for name in "ab")
+    bridges = ["docker0", "shop-net", *(f"br-{number:012x}" for number in range(28))]
+    script = "".join(
+        f"link add {name} type bridge\n"
+        f"address add 198.51.100.{8 * number + 1}/29 dev {name}\n"
+        f"link set {name} up\n"
+        for number, name in enumerate(bridges)
+    )
+    for host in (a, b):
+        shell(*host.prefix, "sh", "-c", "echo 1 > /proc/sys/net/ipv6/conf/eth0/disable_ipv6")
+        shell("ip", "-n", host.namespace, "-batch", "-", input=script)
+    # Only its address shows that the bridge which its user named is one, so it comes last.
+    assert a.call("invite")["addresses"] == ["203.0.113.11:7741", "198.51.100.9:7741"]
+    assert a.invite(b)["complete"]
+    assert peer(b, "a")["address"] == "203.0.113.11:7741"
+    assert a.call("status")["problems"] == b.call("status")["problems"] == []

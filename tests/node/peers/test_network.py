@@ -1,13 +1,14 @@
 """The port, and which links are kept."""
 
 import asyncio
+import errno
 import shutil
 import socket
 
 import pytest
 
 from lanes.vault import Vault, VaultSettings
-from node.peers import listener
+from node.peers import certificates, listener
 from node.peers import network as network_module
 from node.peers.addresses import Address
 from node.peers.report import peers_of
@@ -93,3 +94,17 @@ async def test_a_node_with_no_other_member_reaches_its_clone_but_not_itself(star
         (True, None),
         (False, "that is this node itself"),
     }
+
+
+async def test_a_port_that_cannot_take_callers_is_a_fault_until_it_can(start, monkeypatch):
+    def out_of_descriptors():
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    a = await start("a")
+    await invite(a)
+    with monkeypatch.context() as broken:
+        broken.setattr(certificates, "new_certificate", out_of_descriptors)
+        socket.create_connection(address_of(a)).close()
+        await until(lambda: a.faults)
+        assert "Too many open files" in a.faults["accept"]
+    await until(lambda: not a.faults)
