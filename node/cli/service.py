@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from node.cli.asking import Json, JsonGroup, report
-from node.cli.output import safe
-from node.client.connection import Client
+from node.cli.output import safe, warn
+from node.client.connection import Client, require_loopback
 from node.common.home import memlane_home
 from protocol.errors import MemlaneError
 
@@ -92,7 +92,11 @@ def check() -> None:
     Example:
       memlane service check
     """
+    require_loopback()
     answer = Client(memlane_home(), HEALTH_SECONDS).call("health")
     report(answer, answer["status"])
+    advice = f"failing: {', '.join(answer['failing'])}; run `memlane doctor`"
+    if answer["status"] == "failing":
+        raise MemlaneError(advice)
     if answer["failing"]:
-        raise MemlaneError(f"failing: {', '.join(answer['failing'])}; run `memlane doctor`")
+        warn(advice)

@@ -7,16 +7,18 @@ from msgspec import Struct
 from node.operations.context import Caller
 from node.operations.doctor import peers, storage
 from node.operations.doctor.findings import Finding, of_problem
+from node.operations.problems import problems_of
 from node.operations.registry import operation
 from node.operations.requests import Request
 from node.peers.network import NETWORK_JOBS
 
-# Restarting the node would not mend these, so they do not count against its health.
-_NOT_VITAL = ("watch", "consolidation", "consolidate_url", *NETWORK_JOBS)
+# Without one of these the node cannot keep or find memories, or lacks a port that it was told to
+# open. Any other part only degrades it, since a restart by its supervisor would mend nothing.
+_VITAL = {"log", "index", "copy", "peers", "accept", "metrics_listen", "tenant_listen"}
 
 
 class Health(Struct):
-    status: Literal["ok", "failing"]
+    status: Literal["ok", "degraded", "failing"]
     failing: list[str]  # the names of parts, and never paths, lanes or text
 
 
@@ -36,16 +38,20 @@ async def doctor(caller: Caller, request: Doctor) -> Diagnosis:
     if request.rebuild_index:
         await vault.care.rebuild_index()
     findings = await storage.examine(vault)
-    problems = [fault for job, fault in vault.supervisor.faults.items() if job not in NETWORK_JOBS]
-    findings += [of_problem("node", "fault", problem) for problem in problems]
-    findings += await peers.examine(node.network)
+    of_peers = await peers.examine(node.network)  # It dials, and so may bring problems to light.
+    for part, text in problems_of(caller):
+        check = "network" if part in NETWORK_JOBS else "peers" if part == "sync" else "node"
+        findings.append(of_problem(check, "note" if part == "mdns" else "fault", text))
+    findings += of_peers
     return Diagnosis(all(finding.level != "fault" for finding in findings), findings)
 
 
 @operation("health")
 async def health(caller: Caller, request: Request) -> Health:
     """Say whether the node can do its work."""
-    failing = {job for job in caller.vault.supervisor.faults if job not in _NOT_VITAL}
+    failing = {problem.part for problem in problems_of(caller)}
     if not await caller.vault.care.is_log_answering():
         failing.add("log")
-    return Health("failing" if failing else "ok", sorted(failing))
+    if failing & _VITAL:
+        return Health("failing", sorted(failing))
+    return Health("degraded" if failing else "ok", sorted(failing))

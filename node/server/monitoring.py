@@ -37,7 +37,7 @@ def add_monitoring(app: web.Application, node: Context, timings: Timings) -> Non
     async def healthz(_: web.Request) -> web.Response:
         async with one_at_a_time:
             answer = await health(node.owner, Request())
-        return json_response(answer, 503 if answer.failing else 200)
+        return json_response(answer, 503 if answer.status == "failing" else 200)
 
     async def metrics(_: web.Request) -> web.Response:
         async with one_at_a_time:

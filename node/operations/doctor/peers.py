@@ -12,7 +12,7 @@ from node.peers.addresses import DEFAULT_PORT, Address
 from node.peers.catching_up import CatchingUp
 from node.peers.network import Network
 from node.peers.port import open_port
-from node.peers.report import peers_of, refusals_of
+from node.peers.report import peers_of
 from protocol.errors import MemlaneError
 
 _RESTART = "in config.toml, unless a MEMLANE_ variable sets it; then `memlane down; memlane up`"
@@ -47,7 +47,6 @@ async def examine(network: Network) -> list[Finding]:
         ).run()  # as `sync` does: a node that has just started has dialled nobody
     except MemlaneError as error:
         findings.append(of_problem("peers", "fault", str(error)))
-    findings += [of_problem("peers", "fault", refusal) for refusal in refusals_of(network)]
     peers = peers_of(network)
     for peer in peers:
         who = " at ".join(filter(None, (peer.name, peer.address)))
@@ -95,8 +94,6 @@ def obstacles(around: Surroundings, listen: Address, mdns: bool) -> Iterator[tup
 
 
 def _own_side(network: Network) -> Iterator[Finding]:
-    for job, fault in network.faults.items():
-        yield of_problem("network", "note" if job == "mdns" else "fault", fault)
     if not network.listening and "peers" not in network.faults:
         try:  # the port is shut until there is a peer, so this foresees the first invitation
             open_port(network.listen, "listen").close()
