@@ -19,7 +19,6 @@ from node.peers.addresses import Address
 from node.peers.links import Links
 from node.peers.metering import Meter
 from node.peers.transport import Stranger, Unreachable, dial
-from protocol.errors import Rejected
 from protocol.session import Side
 
 # From the start of one try to the start of the next.
@@ -45,7 +44,6 @@ class Target:
         self.leads: list[Lead] = []
         self.node = b""  # the `node` of the link that it last led to
         self.error: str | None = None
-        self.is_incompatible = False  # Its node speaks another version of the protocol.
         self.meter: Meter | None = None  # of the try that is under way
         self.tried_at = 0.0  # when the last finished try began
         self.failures = 0
@@ -127,7 +125,6 @@ class Dialler:
     async def _try(self, target: Target) -> None:
         def proved(node: bytes) -> None:
             target.node, target.error, target.failures = node, None, 0
-            target.is_incompatible = False
 
         started, target.node = time.monotonic(), b""
         target.meter = Meter()
@@ -138,8 +135,6 @@ class Dialler:
                 await self._links.run(wire, Side.DIALLER, target.address, proved)
         except Exception as error:
             target.error, target.tried_at = describe(error), started
-            cause = error.__context__
-            target.is_incompatible = isinstance(cause, Rejected) and cause.code == "version"
             if target.not_before:  # It is zero if the target was hurried meanwhile.
                 target.not_before = started + _pause(error, target.failures)
         finally:

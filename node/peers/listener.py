@@ -90,7 +90,7 @@ class Listener:
                 accepted, place = await asyncio.get_running_loop().sock_accept(self._socket)
             with accepted:
                 stranger = _Stranger(place, await self._next_certificate())
-                connection = stranger.meter.socket(accepted.family, accepted.detach())
+                connection = stranger.meter.new_socket(accepted.family, accepted.detach())
         except (ConnectionError, TimeoutError):  # The caller has already gone, or none came.
             return
         except OSError as error:

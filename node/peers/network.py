@@ -73,13 +73,7 @@ class Network:
 
     def link_faults(self) -> list[str]:
         """Say which members answer, and yet cannot be synced with."""
-        incompatible = [
-            f"cannot sync with {target.address}, because {target.error}"
-            for target in self.dialler.targets.values()
-            if target.is_incompatible and self.dialler.is_needed(target)
-            if any(lead.member or lead.typed for lead in target.leads)
-        ]
-        return [*self._breaks.faults(), *incompatible]
+        return self._breaks.faults()
 
     def own_addresses(self) -> list[str]:
         """Return the addresses that a user may type on another device."""

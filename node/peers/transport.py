@@ -28,6 +28,7 @@ SILENCE_SECONDS = 4.0  # After this long without a byte, a fast link is taken fo
 # took allows this many more seconds of silence, up to a limit.
 SLACK_PER_SECOND = 6
 MOST_SLACK_SECONDS = 26.0
+CRAWL_SECONDS = 30.0  # A link is not taken for dead until this long after it was seen to crawl.
 STRANGER_SECONDS = 15.0  # to pair, or to prove a membership, besides the time that the bytes take
 STRANGER_FRAMES = 64  # empty frames cost time, but hardly count towards the limit on bytes
 
@@ -110,10 +111,12 @@ class Wire:
         asyncio.get_running_loop().call_later(1 + self._slack, hang_up, self._raw)
 
     async def _next_frame(self, silence: float) -> Any:
-        began = time.monotonic()
+        meter, began, received = self._meter, time.monotonic(), self._meter.received
 
         def deadline() -> float:
-            return min(max(began, self._meter.heard_at) + silence, self._prove_by())
+            meter.look_for_crawl(is_mid_frame=meter.received > received)
+            silent_at = max(began, meter.heard_at) + silence
+            return min(max(silent_at, meter.crawled_at + CRAWL_SECONDS), self._prove_by())
 
         self._frames_left -= not self.assembler.trusted
         if self._frames_left >= 0 and began < self._prove_by():
@@ -165,7 +168,7 @@ async def dial(
         return response
 
     session = aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(socket_factory=lambda place: counted.socket(place[0])),
+        connector=aiohttp.TCPConnector(socket_factory=lambda place: counted.new_socket(place[0])),
         middlewares=(upgrade_only,),
         timeout=aiohttp.ClientTimeout(),
         skip_auto_headers=("User-Agent",),  # It would give the versions of Python and aiohttp.

@@ -139,6 +139,11 @@ class Lan:
         finally:
             self._ip(f"link set {port} master bridge")
 
+    def throttle(self, host, shape):
+        """Shape what reaches the host, with these arguments of the token bucket filter."""
+        port = f"port{self.hosts.index(host) + 1}"
+        shell("tc", "-n", self._switch, "qdisc", "add", "dev", port, "root", "tbf", *shape.split())
+
     def _add_namespace(self, name):
         shell("ip", "netns", "add", name)
         self._namespaces.append(name)

@@ -1,5 +1,6 @@
-"""Three members on a LAN that misbehaves. Nobody runs `sync`."""
+"""Members on a LAN that misbehaves. Nobody runs `sync`."""
 
+import random
 import shutil
 
 import pytest
@@ -70,3 +71,20 @@ def test_five_percent_loss(trio):
                 writer.capture(body := f"single {writer.name} {number}")
                 written.add(body)
         assert written <= converge(a, b, c)
+
+
+def test_a_link_that_turns_slow_and_has_a_deep_queue_is_kept(lan):
+    a, b = lan.host("a"), lan.host("b")
+    a.invite(b)
+    try:
+        lan.throttle(b, "rate 50kbit burst 4kb latency 6s")
+    except OSError as error:
+        pytest.skip(str(error))
+    letters = [chr(code) for code in range(0x4E00, 0x9E00)]
+    a.capture("".join(random.Random(1).choices(letters, k=35_000)))
+
+    def has_arrived():
+        assert connected(a) == {"b"} and connected(b) == {"a"}
+        return b.lane()["shards"] == 1
+
+    wait_until(has_arrived, 90, 0.1)

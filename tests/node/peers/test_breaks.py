@@ -1,6 +1,6 @@
 """A member that answers and never gets in sync is a fault, and one that is away is not."""
 
-from node.peers import breaks, dialler, links
+from node.peers import breaks, dialler
 from protocol.channel import Taker
 from protocol.errors import MemlaneError
 from tests.node.peers.nodes import address_of, invite, join, until
@@ -38,11 +38,3 @@ async def test_both_ends_report_a_link_that_keeps_breaking(start, monkeypatch):
             later.setattr(breaks, "ABSENT_SECONDS", 0)
             await until(lambda: not a.link_faults())
     await until(lambda: not a.link_faults() and not b.link_faults())
-
-
-async def test_a_member_that_speaks_another_version_is_a_fault(start, monkeypatch):
-    a, b = await pair(start)
-    monkeypatch.setattr(links, "VERSION", 99)
-    hang_up(a)
-    await until(b.link_faults)
-    assert "upgrade" in b.link_faults()[0]

@@ -34,6 +34,7 @@ async def behind_a_firewall(node):
 async def test_join_first_sync_and_live_sync_at_50_kbit_with_600_ms_each_way(start, monkeypatch):
     # With no slack, and so short a stall, only counting bytes can keep the link and the wait going.
     monkeypatch.setattr(transport, "MOST_SLACK_SECONDS", 0)
+    monkeypatch.setattr(transport, "CRAWL_SECONDS", 0)
     monkeypatch.setattr(catching_up, "STALL_SECONDS", 3)
     a, b = await start("a"), await behind_a_firewall(await start("b"))
     await a.vault.capture(incompressible(1), "personal")
