@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from node.client.connection import Client, NodeUnavailable, require_loopback
+from node.client.connection import Client, NodeSilent, NodeUnavailable, require_loopback
 from protocol.errors import MemlaneError
 
 if TYPE_CHECKING:
@@ -62,9 +62,12 @@ def stop_node(home: Path) -> bool:
         was_running = True
         if time.monotonic() > deadline:
             raise MemlaneError(f"the node has not stopped: {_how_to_end(home)}")
-        with suppress(NodeUnavailable):  # The node may still be starting.
+        is_silent = False
+        try:
             told = told or Client(home, REPAIR_SECONDS).call("down") is not None
-        if not told and unanswered.is_for_good():
+        except NodeUnavailable as error:  # The node may still be starting.
+            is_silent = isinstance(error, NodeSilent) and find_node(home) is not None
+        if not told and (is_silent or unanswered.is_for_good()):
             if not (pid := find_node(home)):
                 require_loopback()
                 raise out_of_reach(home)
