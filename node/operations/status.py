@@ -5,9 +5,10 @@ from msgspec import Struct, structs
 from lanes.index.summary import Summary
 from node.importing import Progress, ToolSummary
 from node.operations.context import Caller
+from node.operations.problems import problems_of
 from node.operations.registry import operation
 from node.operations.requests import Request
-from node.peers.report import Peer, peers_of, refusals_of
+from node.peers.report import Peer, peers_of
 
 
 class Status(Summary, kw_only=True):
@@ -27,11 +28,10 @@ async def status(caller: Caller, request: Request) -> Status:
     """Give the lanes, the peers, and whatever is behind or wrong."""
     vault = caller.vault
     found = Status(device=vault.settings.device, **structs.asdict(await vault.summary()))
-    found.problems = [*vault.supervisor.faults.values()]
+    found.problems = [problem.text for problem in problems_of(caller)]
     if node := caller.owner_of:
         found.peers, found.listening = peers_of(node.network), node.network.listening
         found.sources = await caller.importer.summary()
-        found.problems += refusals_of(node.network)
     return found
 
 

@@ -69,10 +69,10 @@ class CatchingUp:
         network.dialler.hurry()
         while not network.has_reached_everyone(self._lane):
             waited = time.monotonic() - started
-            if patience:
-                if self._shared() or waited > patience:
-                    return
-            elif waited > DIAL_SECONDS or not self._is_still_looking(started):
+            is_late = waited > (patience or DIAL_SECONDS)
+            if is_late and not network.dialler.is_being_answered(started):
+                return
+            if self._shared() if patience else not self._is_still_looking(started):
                 return
             await self._links.next_step(0.02)
 
@@ -85,7 +85,7 @@ class CatchingUp:
     async def _wait_until_in_sync(self) -> None:
         """A link that replaces another while this waits is probed in its turn."""
         live, probed = self._links.live, set[Link]()
-        moved, stalls_at = None, 0.0
+        busy_until = time.monotonic()
         while True:
             while unprobed := [link for link in live.values() if link not in probed]:
                 probed.add(unprobed[0])
@@ -93,10 +93,8 @@ class CatchingUp:
             behind = [s for s in self._shared() if not (s.channel and s.channel.is_in_sync)]
             if not behind:
                 return
-            # Keepalives are empty, so this stands still only when nothing is moving.
-            if moved != (moved := sum(link.wire.bytes_moved for link in live.values())):
-                stalls_at = time.monotonic() + STALL_SECONDS
-            if time.monotonic() > stalls_at:
+            busy_until = max(busy_until, *(link.wire.busy_until for link in live.values()))
+            if time.monotonic() > busy_until + STALL_SECONDS:
                 who = ", ".join({shared.member.name for shared in behind if shared.member})
                 raise MemlaneError(f"{who} is connected but has stopped syncing: restart it")
             await self._links.next_step(1)

@@ -8,6 +8,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from filelock import FileLock, Timeout
 
+from lanes.system.supervisor import describe
 from lanes.system.waiting import off_the_loop
 from lanes.vault import Vault
 from node.client.launcher import node_lock
@@ -32,6 +33,13 @@ class TenantMemory(Generic[C]):
         self._changing = asyncio.Lock()  # held while opening or closing
         self._users: set[asyncio.Task[Any]] = set()
         self._idling: asyncio.Task[None] | None = None
+        self._last_faults: list[str] = []  # why it did not open, or what was failing when it closed
+
+    @property
+    def faults(self) -> list[str]:
+        return (
+            [*self._caller.vault.supervisor.faults.values()] if self._caller else self._last_faults
+        )
 
     @asynccontextmanager
     async def use(self) -> AsyncIterator[C]:
@@ -41,7 +49,11 @@ class TenantMemory(Generic[C]):
         self._users.add(task)
         try:
             async with self._changing:
-                self._caller = self._caller or await self._open()
+                try:
+                    self._caller = self._caller or await self._open()
+                except Exception as error:
+                    self._last_faults = [describe(error, trace=False)]
+                    raise
             yield self._caller
         finally:
             self._users.discard(task)
@@ -77,7 +89,7 @@ class TenantMemory(Generic[C]):
     async def _close(self) -> None:
         async with self._changing:
             if not self._users:
-                self._caller = None
+                self._last_faults, self._caller = self.faults, None
                 await self._opened.aclose()
 
     async def _close_when_idle(self) -> None:

@@ -77,6 +77,10 @@ class Tenants(Generic[C]):
             self._memories[name] = TenantMemory(folder, self._new_caller)
         return self._memories[name]
 
+    def faults(self) -> list[str]:
+        memories = self._memories.items()
+        return [f"tenant {name}: {fault}" for name, memory in memories for fault in memory.faults]
+
     async def add(self, name: str) -> str:
         """Return the new tenant's token."""
         self.folder_of(name)

@@ -4,16 +4,16 @@ import asyncio
 from contextlib import suppress
 from threading import Thread
 
-from node.peers.tls import client_context, server_context
+from node.peers.tls import client_context, new_certificate
 
 
 class Relay:
     """Passes bytes on unchanged. If it ends TLS, it does so under a certificate of its own."""
 
-    def __init__(self, folder):
+    def __init__(self):
         self.target = None  # HOST:PORT
         self.heard = b""  # all that passed while it ended TLS, decrypted
-        self._context, _ = server_context(folder)
+        self._context = new_certificate().context
         self._ends_tls = False
         self._calls = set()
         self._loop = asyncio.new_event_loop()

@@ -30,7 +30,7 @@ def guest(devices):
 
 @pytest.fixture(scope="module")
 def relay(host, tmp_path_factory):
-    with Relay(tmp_path_factory.mktemp("relay")) as running:
+    with Relay() as running:
         running.target = host.call("invite")["addresses"][0]
         yield running
 

@@ -31,7 +31,7 @@ class Search:
         self._refusal: PairingRefused | None = None
         self._inviter: Address | None = None
         # A node has several addresses, and a wrong code must cost only one of its tries.
-        self._asked = {network.port.certificate}
+        self._asked = set[bytes]()
         self._talking = 0
 
     async def run(self) -> Address:
@@ -65,7 +65,8 @@ class Search:
         while True:
             with suppress(Unreachable):
                 async with dial(address, "/pair") as wire:
-                    if wire.certificate not in self._asked:
+                    is_own = self._network.port.is_showing(wire.certificate)
+                    if not is_own and wire.certificate not in self._asked:
                         await self._ask(wire, address)
                     return
             if time.monotonic() > self._deadline:

@@ -31,6 +31,9 @@ class Invitations:
     def __bool__(self) -> bool:
         return bool(self._recent())
 
+    def is_any_open(self) -> bool:
+        return any(not invitation.refusal(time.time()) for invitation in self._by_slot.values())
+
     async def open(self, lane: Lane, role: Role) -> str:
         self._by_slot = self._recent()
         if len(self.still_open()) >= OPEN_AT_ONCE:

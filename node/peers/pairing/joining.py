@@ -60,7 +60,7 @@ class Joining:
         address = at or await Search(self._network, self._code).run()
         try:
             async with dial(address, "/pair", STEP_SECONDS) as wire:
-                if wire.certificate == self._network.port.certificate:
+                if self._network.port.is_showing(wire.certificate):
                     raise Unreachable("that is this device: run `join` on the other one")
                 joiner, terms = await ask_terms(wire, self._code)
                 placement = await self._vault.peering.place(terms)
