@@ -10,7 +10,6 @@ from protocol.entries import Bytes32, Entry
 from protocol.errors import Rejected
 from protocol.facts import Create, Fact, read_fact
 from protocol.primitives import (
-    VERSION,
     Identity,
     Record,
     decode,
@@ -19,6 +18,8 @@ from protocol.primitives import (
     encode,
     signed_by,
 )
+
+ENVELOPE_FORMAT = 1
 
 
 class Header(Record):
@@ -87,7 +88,8 @@ def sign(
     sealed: Sequence[tuple[Entry, bytes]] = (),
 ) -> Verified:
     entries = [entry for entry, _ in sealed]
-    header = Header(VERSION, lane, author.public, sorted(parents), [*map(encode, facts)], entries)
+    stated = [*map(encode, facts)]
+    header = Header(ENVELOPE_FORMAT, lane, author.public, sorted(parents), stated, entries)
     data = encode(header)
     identifier = envelope_id(data)
     signature = author.sign(b"envelope", identifier)
@@ -98,7 +100,7 @@ def verify_header(data: bytes, signature: bytes) -> tuple[bytes, Header]:
     if len(data) > limits.HEADER_BYTES:
         raise Rejected("too-large", f"an envelope header is over {limits.HEADER_BYTES} bytes")
     header = read_header(data)
-    if header.version != VERSION:
+    if header.version != ENVELOPE_FORMAT:
         raise Rejected("version", f"an envelope has format {header.version}: upgrade memlane")
     if not _is_well_formed(header):
         raise Rejected("malformed", "an envelope's lane, parents and facts do not fit together")

@@ -39,6 +39,25 @@ class Revoke(Record, tag="revoke"):
     member: Bytes32
 
 
+class SetRole(Record, tag="role"):
+    """Changes a member's role for all of its envelopes that this one does not descend from."""
+
+    member: Bytes32
+    role: Role
+
+
+class Settled(Record, tag="settled"):
+    """Goes with an admit, and only that newcomer believes it. See `protocol.settling`."""
+
+    keys: list[tuple[Bytes32, list[Bytes32]]]
+
+
+class Forked(Record, tag="forked"):
+    """The author now writes to a fork of this lane. This informs users, and has no other effect."""
+
+    without: Annotated[list[Bytes32], Meta(max_length=limits.FACTS)]
+
+
 class Accept(Record, tag="accept"):
     envelopes: list[Bytes32]
 
@@ -49,7 +68,7 @@ class Key(Record, tag="key"):
     boxes: list[tuple[Bytes32, bytes]]  # Each box is a member and the key sealed to it.
 
 
-Fact = Create | Admit | Revoke | Accept | Key
+Fact = Create | Admit | Revoke | SetRole | Settled | Forked | Accept | Key
 _decoder = decoder_for(Fact)
 
 

@@ -43,15 +43,18 @@ def readers(roster: Roster) -> list[bytes]:
 
 
 def choose_key(roster: Roster, find_key: KeyLookup) -> bytes | None:
-    """Return the newest key if a current member made it after every revoke.
+    """Return the newest key if a current member made it after every revoke, and after every
+    lowering of a member to keeper.
 
     If this returns None, the caller has to make a new key.
     """
     facts, entitled = list(roster.facts(Key)), set(readers(roster))
     exposed = {f.key_id for _, f in facts if any(member not in entitled for member, _ in f.boxes)}
     revokes = [revoke for found in roster.revokes.values() for revoke in found]
+    changes = (change for found in roster.role_changes.values() for change in found)
+    revokes += [envelope for envelope, role in changes if role == Role.KEEPER]
     for envelope, fact in reversed(facts):
-        trusted = envelope.author in roster.members and roster.role_of(envelope) is not None
+        trusted = envelope.author in entitled and roster.role_of(envelope) is not None
         if trusted and fact.fresh and fact.key_id not in exposed and (key := find_key(fact.key_id)):
             own = envelope.number
             follows = (

@@ -57,10 +57,19 @@ class Replica(Protocol):
 
     def absent(self, ids: Sequence[bytes]) -> list[bytes]: ...
 
-    def load(self, envelope_id: bytes) -> Envelope | None: ...
+    def load(self, identifier: bytes) -> Envelope | None: ...
 
     def receive(self, envelopes: Sequence[Envelope]) -> None:
         """Store these, in order. On Rejected, those before the bad one are kept."""
+
+    def notices_for(self, outsider: bytes | None) -> list[SignedHeader]:
+        """Return the revokes to tell a peer. `outsider` is its key, if that is no member's."""
+
+    def note_told(self, outsider: bytes) -> None:
+        """This key has come to a handshake, and is being sent its revoke."""
+
+    def hear(self, headers: Sequence[SignedHeader]) -> None:
+        """Keep those of a peer's notices that are news."""
 
     def cursor_of(self, member: bytes) -> Cursor: ...
 

@@ -17,6 +17,9 @@ A proof signs the binding, so it is useless on any other connection, and to a re
 Lanes are named by tags that derive from the binding, so a stranger learns no lane's id. Nothing of
 a lane is sent or stored unless the peer is a member by the roster of that moment.
 
+Revokes are the exception. Each claim and each refusal goes with notices, which anyone who knows the
+lane's id may send and read: see `protocol.notices`.
+
 These raise Rejected: a first message that is not Hello, a second Hello, another protocol version, a
 wrong proof, more than `limits.LANES` claims, and a message about a lane with no proof.
 """
@@ -27,9 +30,17 @@ from enum import Enum
 from protocol import limits
 from protocol.channel import Channel
 from protocol.errors import Rejected
-from protocol.messages import ADMIT_CHAIN, Ask, Claims, Hello, LaneMessage, Proof, read_message
+from protocol.messages import (
+    Ask,
+    Claims,
+    Hello,
+    LaneMessage,
+    Notices,
+    Presence,
+    Proof,
+    read_message,
+)
 from protocol.primitives import (
-    VERSION,
     decode,
     decoder_for,
     digest,
@@ -42,6 +53,7 @@ from protocol.replica import Replica
 from protocol.roster import Member, Roster, recognise
 
 _proof_decoder = decoder_for(Proof)
+_notices_decoder = decoder_for(Notices)
 
 
 class Side(Enum):
@@ -63,25 +75,44 @@ class SharedLane:
         self.channel: Channel | None = None
         self._proof: Proof | None = None
         self._judged_by: Roster | None = None
+        self._told: set[bytes] | None = None  # These are the notices that the peer was last sent.
 
     @property
     def is_syncing(self) -> bool:
         return bool(self.member and self.channel and self.channel.giver.confirmed is not None)
 
-    def claim(self) -> tuple[bytes, bytes]:
+    def claim(self, presence: Presence) -> tuple[bytes, bytes]:
         self.claimed = True
         identity, lane = self.replica.identity, self.replica.id
         signature = identity.sign(b"member", self._own_binding + lane)
-        proof = Proof(identity.public, signature, list(self.replica.admits[-ADMIT_CHAIN:]))
+        admits = list(self.replica.admits[-limits.ADMIT_CHAIN :])
+        proof = Proof(identity.public, signature, admits, presence)
         return self.own_tag, lock(digest(b"proof key", self._own_binding, lane), proof)
 
-    def check(self, locked: bytes) -> None:
+    def notices(self, is_refusal: bool) -> tuple[bytes, bytes] | None:
+        """Return the notices that are due. A member gets later revokes by sync, unless this node
+        has them only as notices itself."""
+        replica = self.replica
+        unstored = {notice.id for notice in replica.roster.notices}
+        if not is_refusal and self._told is not None and unstored <= self._told:
+            return None
+        self._told = unstored
+        headers = replica.notices_for(self._proof.member if is_refusal and self._proof else None)
+        key = digest(b"notice key", self._own_binding, replica.id)
+        return (self.own_tag, lock(key, headers)) if headers else None
+
+    def hear(self, locked: bytes) -> None:
+        opened = unlock(digest(b"notice key", self._peer_binding, self.replica.id), locked)
+        self.replica.hear(decode(_notices_decoder, opened or b"", "notice"))
+
+    def check(self, locked: bytes) -> Proof:
         lane = self.replica.id
         opened = unlock(digest(b"proof key", self._peer_binding, lane), locked)
         proof: Proof = decode(_proof_decoder, opened or b"", "proof of membership")
         if not signed_by(proof.member, b"member", self._peer_binding + lane, proof.signature):
             raise Rejected("signature", "the peer's proof of membership is wrong")
         self._proof, self.channel = proof, Channel(self.replica, self.own_tag, proof.member)
+        return proof
 
     def judge(self) -> Member | None:
         replica, proof = self.replica, self._proof
@@ -95,11 +126,18 @@ class SharedLane:
 
 class Session:
     def __init__(
-        self, side: Side, certificate: bytes, hello: Hello, replicas: Mapping[bytes, Replica]
+        self,
+        side: Side,
+        certificate: bytes,
+        hello: Hello,
+        replicas: Mapping[bytes, Replica],
+        presence: Presence | None = None,
     ) -> None:
         """`certificate` is the listener's, in DER, as TLS itself reports it."""
         self.side = side
         self.peer: Hello | None = None
+        self.peer_presence: Presence | None = None  # This comes with the peer's first proof.
+        self._presence = presence or Presence()
         self.lanes: dict[bytes, SharedLane] = {}
         # This says why the connection should close, once everything has been sent.
         self.ended: str | None = None
@@ -111,7 +149,7 @@ class Session:
         self._outbox = [self._hello]
         self._bindings = (b"", b"")
         self._proofs: dict[bytes, bytes] = {}
-        self._refusals: list[bytes] = []
+        self._refusals: list[SharedLane] = []
         self._heard_claims = self._sent_claims = False
 
     @property
@@ -137,7 +175,7 @@ class Session:
 
     def poll(self, now: float) -> list[bytes]:
         messages, self._outbox = self._outbox, []
-        if self.peer is None or self.ended:
+        if self.peer is None or (self.ended and not self._refusals):
             return messages
         self._review()
         if claims := self._claims():
@@ -156,9 +194,6 @@ class Session:
                 lane.channel.taker.close()
 
     def _on_hello(self, hello: Hello, data: bytes) -> None:
-        if hello.version != VERSION:
-            spoken = f"the peer speaks protocol {hello.version}, not {VERSION}"
-            raise Rejected("version", f"{spoken}: upgrade memlane on both devices")
         self.peer = hello
         if self.side is Side.LISTENER:
             self.dialler_nonce = hello.nonce
@@ -172,9 +207,13 @@ class Session:
         self._proofs.update(claims.proofs)
         if len(self._proofs) > limits.LANES:
             raise Rejected("too-large", f"the peer claimed more than {limits.LANES} lanes")
-        self._review()
+        self._follow_lanes()
+        notices = dict(claims.notices)
         for lane in self.lanes.values():
             lane.refused_us |= lane.peer_tag in claims.refused
+            if lane.peer_tag in notices:
+                lane.hear(notices[lane.peer_tag])
+        self._review()
 
     def _on_lane_message(self, message: LaneMessage, now: float) -> None:
         self._review()
@@ -187,8 +226,7 @@ class Session:
         if lane.member or isinstance(message, Ask):
             lane.channel.receive(message, now)
 
-    def _review(self) -> None:
-        """Keep up with this node's lanes, and judge the peer by their present rosters."""
+    def _follow_lanes(self) -> None:
         for lane_id, lane in list(self.lanes.items()):
             if self._replicas.get(lane_id) is not lane.replica:
                 del self.lanes[lane_id]
@@ -196,16 +234,23 @@ class Session:
         for lane_id, replica in self._replicas.items():
             if lane_id not in self.lanes:
                 self.lanes[lane_id] = SharedLane(replica, *self._bindings)
-            lane = self.lanes[lane_id]
+
+    def _review(self) -> None:
+        """Keep up with this node's lanes, and judge the peer by their present rosters."""
+        self._follow_lanes()
+        for lane in self.lanes.values():
             if lane.channel is None and lane.peer_tag in self._proofs:
-                lane.check(self._proofs.pop(lane.peer_tag))
+                proof = lane.check(self._proofs.pop(lane.peer_tag))
+                self.peer_presence = self.peer_presence or proof.presence
                 if not lane.judge():
-                    self._refusals.append(lane.own_tag)
+                    lane.replica.note_told(proof.member)
+                    self._refusals.append(lane)
             was_member = lane.member
             if lane.judge():
                 self.trusted = True
             elif was_member:
                 self.ended = "it is no longer a member"
+                self._refusals.append(lane)
 
     def _claims(self) -> Claims | None:
         """Return the claims that are due, if any.
@@ -216,8 +261,16 @@ class Session:
         if self.side is Side.LISTENER and not self._heard_claims:
             return None
         speaks = self.side is Side.DIALLER or self.trusted
-        proofs = [lane.claim() for lane in self.lanes.values() if speaks and not lane.claimed]
-        if self._sent_claims and not proofs and not self._refusals:
+        lanes = list(self.lanes.values()) if speaks else []
+        proofs = [lane.claim(self._presence) for lane in lanes if not lane.claimed]
+        refused, self._refusals = self._refusals, []
+        due = (lane.notices(lane in refused) for lane in dict.fromkeys([*refused, *lanes]))
+        notices, room = [], limits.STRANGER_BYTES // 4
+        for tag, locked in filter(None, due):
+            if len(locked) <= room:
+                notices.append((tag, locked))
+                room -= len(locked)
+        if self._sent_claims and not (proofs or refused or notices):
             return None
-        refused, self._refusals, self._sent_claims = self._refusals, [], True
-        return Claims(proofs, refused)
+        self._sent_claims = True
+        return Claims(proofs, [lane.own_tag for lane in refused], notices)

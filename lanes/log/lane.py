@@ -17,7 +17,7 @@ from itertools import islice
 from typing import NamedTuple
 
 import msgpack
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from lanes.log.membership import Membership
 from lanes.log.schema import last_envelope, last_row
@@ -30,9 +30,18 @@ from lanes.system.database import (
     transaction,
     value,
 )
-from protocol import limits
+from protocol import limits, notices, settling
 from protocol.entries import Entry, Kind
-from protocol.envelopes import Envelope, Verified, envelope_id, facts_of, read_header, sign, verify
+from protocol.envelopes import (
+    Envelope,
+    Verified,
+    envelope_id,
+    facts_of,
+    payload_digest,
+    read_header,
+    sign,
+    verify,
+)
 from protocol.errors import InvalidInput, NotAllowed, Rejected
 from protocol.facts import Admit, Fact, Key, Role
 from protocol.graph import (
@@ -46,7 +55,7 @@ from protocol.keyring import box_key, choose_key, keys_to_send, readers, unbox_k
 from protocol.messages import Cursor
 from protocol.primitives import Entropy, Identity
 from protocol.replica import FetchTurn
-from protocol.roster import Member, Roster, RosterEnvelope, SignedHeader
+from protocol.roster import Heard, Member, Roster, RosterEnvelope, SignedHeader
 from protocol.sealing import KEY_HINT_BYTES, Plain, id_key, key_id, seal
 
 BATCH_BYTES = limits.MIB
@@ -54,6 +63,8 @@ PUSHED_BYTES = 64 * limits.KIB
 PUSHED_ENVELOPES = 32
 BULK, REMEMBERED_ENTRIES, REMEMBERED_BYTES = 64, 4000, 6000
 BOXES_PER_FACT = FACTS_PER_ENVELOPE = 60  # together, within the limit on a header
+NEVER = 2**62  # A tombstone that is due at this time erases only when the user confirms it.
+TELLING_PERIOD = 90 * 86_400_000_000
 Sealed = Sequence[tuple[Entry, bytes]]
 
 
@@ -75,9 +86,15 @@ class Lane:
     _chosen: tuple[Roster, bytes] | None = None  # the sealing key, while the roster stays the same
 
     def __init__(
-        self, db: Connection, number: int, membership: Membership, world: World, settle: Settle
+        self,
+        db: Connection,
+        number: int,
+        membership: Membership,
+        world: World,
+        settle: Settle,
+        save: Callable[[Membership], None],
     ) -> None:
-        self.settle = settle
+        self.settle, self._save = settle, save
         self.db, self.number, self.membership, self.world = db, number, membership, world
         self.id = membership.lane
         self.identity = Identity(membership.seed)
@@ -89,6 +106,8 @@ class Lane:
         self.has_doomed = False  # The eraser clears this.
         self.unsaved_cursors: dict[bytes, Cursor] = {}
         self._reload()
+        if self.admits and self._keep_settled(settling.inherit(self.roster, self.admits[-1])):
+            self._set_roster(self.roster.envelopes)
 
     @property
     def name(self) -> str:
@@ -117,6 +136,23 @@ class Lane:
     def admits(self) -> Sequence[SignedHeader]:
         return self.membership.admits
 
+    @property
+    def has_news_for_removed(self) -> bool:
+        """Whether a device that this one revoked lately has yet to come and be told."""
+        since, me = self.world.now() - TELLING_PERIOD, self.identity.public
+        return any(
+            revoke.author == me != key and revoke.learned > since
+            for key, revokes in self.roster.revokes.items()
+            if key not in self.membership.told
+            for revoke in revokes
+        )
+
+    def remember(self, **changes: object) -> None:
+        """Change what the key file says of this lane."""
+        if (membership := structs.replace(self.membership, **changes)) != self.membership:
+            self._save(membership)
+            self.membership = membership
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         try:
@@ -128,7 +164,59 @@ class Lane:
 
     def extend_roster(self, arrived: Sequence[RosterEnvelope]) -> None:
         self._take_keys(arrived)
-        self._set_roster([*self.roster.envelopes, *arrived])
+        before, had_arrived = self.roster, self.has_arrived
+        envelopes = [*before.envelopes, *arrived]
+        if had_arrived:
+            self._keep_settled(settling.settle_by_time(before, self.world.now()))
+        self._set_roster(envelopes)
+        if had_arrived and self._keep_settled(settling.hear_members(before, self.roster, arrived)):
+            self._set_roster(envelopes)
+
+    def settle_keys(self) -> Heard:
+        """Settle every key that is out now, without waiting for the contest period to end."""
+        if self._keep_settled(settling.settle(self.roster, settling.out_of_power(self.roster))):
+            self._set_roster(self.roster.envelopes)
+        return self.roster.settled
+
+    def notices_for(self, outsider: bytes | None) -> list[SignedHeader]:
+        if outsider not in self.roster.ever_admitted:
+            outsider = None
+        kept = {envelope_id(n.header): (n.header, n.signature) for n in self.membership.notices}
+        query = "SELECT header, signature FROM envelope WHERE id = ?"
+        headers, room = [], limits.NOTICE_BYTES
+        for told in notices.to_tell(self.roster, self.identity.public, outsider):
+            signed = kept.get(told.id) or self.db.execute(query, (told.id,)).fetchall()[0]
+            if len(signed[0]) <= room:
+                headers.append(signed)
+                room -= len(signed[0])
+        return headers[: limits.NOTICES]
+
+    def note_told(self, outsider: bytes) -> None:
+        if outsider in self.roster.revokes and outsider not in self.membership.told:
+            self.remember(told=[*self.membership.told, outsider])
+
+    def hear(self, headers: Sequence[SignedHeader]) -> None:
+        def news() -> list[notices.Notice]:
+            return notices.worth_keeping(headers, self.id, self.roster, self.world.now())
+
+        if not (self.has_arrived and news()):
+            return
+        with self._appending():
+            old = self.roster
+            self.extend_roster(())  # Keys whose time has run out are settled before they are heard.
+            unstored = {notice.id for notice in old.notices}
+            kept = [n for n in self.membership.notices if envelope_id(n.header) in unstored]
+            self.remember(notices=[*kept, *news()])
+            self._set_roster(old.envelopes)
+
+    def mark_missing(self, rows: Sequence[int]) -> None:
+        """Drop these rows' damaged payloads, so that peers are asked for good ones."""
+        listed = (str(list(rows)),)
+        chosen = "row IN (SELECT value FROM json_each(?))"
+        with self.transaction():
+            self.db.execute(f"UPDATE entry SET payload = NULL WHERE {chosen}", listed)
+            query = f"SELECT DISTINCT shard FROM entry WHERE {chosen}"
+            self.settle(self, column(self.db, query, *listed))
 
     def key(self, identifier: bytes) -> bytes | None:
         key = self.keys.get(identifier[:KEY_HINT_BYTES])
@@ -171,12 +259,27 @@ class Lane:
             present.update(column(self.db, query, *batch, self.number))
         return [identifier for identifier in dict.fromkeys(ids) if identifier not in present]
 
-    def load(self, envelope_id: bytes) -> Envelope | None:
+    def load(self, identifier: bytes) -> Envelope | None:
+        """A damaged payload goes as missing. A peer would refuse it, and all that follows it."""
         query = """SELECT header, signature, first_row, first_row + entries FROM envelope
             WHERE id = ? AND lane = ?"""
-        for header, signature, *rows in self.db.execute(query, (envelope_id, self.number)):
-            query = "SELECT payload FROM entry WHERE row >= ? AND row < ? ORDER BY row"
-            return Envelope(header, signature, column(self.db, query, *rows))
+        for header, signature, *span in self.db.execute(
+            query, (identifier, self.number)
+        ).fetchall():
+            query = """SELECT CAST(payload AS BLOB) FROM entry WHERE row >= ? AND row < ?
+                ORDER BY row"""
+            payloads = column(self.db, query, *span)
+            # A header that is itself damaged says nothing about its payloads.
+            entries = read_header(header).entries if envelope_id(header) == identifier else []
+            damaged = [
+                row
+                for row, entry, payload in zip(range(*span), entries, payloads, strict=False)
+                if payload is not None and payload_digest(payload) != entry.digest
+            ]
+            if damaged and len(payloads) == len(entries):
+                self.mark_missing(damaged)
+                payloads = column(self.db, query, *span)
+            return Envelope(header, signature, payloads)
         return None
 
     def cursor_of(self, member: bytes) -> Cursor:
@@ -321,13 +424,14 @@ class Lane:
         query = """SELECT number, id FROM head CROSS JOIN envelope ON number = envelope
             WHERE head.lane = ?"""
         self.heads: dict[int, bytes] = dict(db.execute(query, lane).fetchall())
-        query = """SELECT number, id, author, depth, header, ancestry
+        query = """SELECT number, id, author, depth, learned, header, ancestry
             FROM roster CROSS JOIN envelope ON number = envelope WHERE roster.lane = ?"""
         envelopes = []
         self._ancestries: dict[int, int] = {}
-        for number, identifier, author, depth, header, bits in db.execute(query, lane).fetchall():
+        rows = db.execute(query, lane).fetchall()
+        for number, identifier, author, depth, learned, header, bits in rows:
             facts = facts_of(read_header(header))
-            envelopes.append(RosterEnvelope(number, identifier, author, depth, facts))
+            envelopes.append(RosterEnvelope(number, identifier, author, depth, facts, learned))
             if bits:
                 self._ancestries[number] = int.from_bytes(bits, "little")
         self._take_keys(envelopes)
@@ -336,8 +440,16 @@ class Lane:
             CROSS JOIN envelope ON envelope.number = entry.envelope WHERE missing.lane = ?"""
         self.incomplete = dict.fromkeys(column(db, query, self.number))
 
+    def _keep_settled(self, settled: Heard) -> bool:
+        """Return whether anything changed."""
+        if settled == self.membership.settled:
+            return False
+        self.remember(settled={key: list(heard) for key, heard in settled.items()})
+        return True
+
     def _set_roster(self, envelopes: Sequence[RosterEnvelope]) -> None:
-        self.roster: Roster = Roster(envelopes, self._ancestry)
+        heard = [notice.read() for notice in self.membership.notices]
+        self.roster: Roster = Roster(envelopes, self._ancestry, self.membership.settled, heard)
         if self.roster.create and (first_key := self.key(self.roster.create.first_key)):
             self.id_key = id_key(first_key)
 
@@ -408,6 +520,7 @@ class Appender:
         self._entries: list[tuple[object, ...]] = []
         self._arrivals: list[tuple[object, ...]] = []
         self._saved_heads = set(lane.heads)
+        self._first_roster = lane.roster
 
     def look_up(self, ids: Sequence[bytes]) -> None:
         """`append` does this for itself, but one query for a whole batch is quicker."""
@@ -444,7 +557,7 @@ class Appender:
         self._envelopes.append(found_at + rest)
         self._store_entries(verified, number, learned or [now] * len(header.entries), own)
         if facts := facts_of(header):
-            self._note_facts(RosterEnvelope(number, verified.id, header.author, depth, facts))
+            self._note_facts(RosterEnvelope(number, verified.id, header.author, depth, facts, now))
         self._unjudged.append((header.author, number, verified.id))
         for parent in parents:
             lane.heads.pop(parent, None)
@@ -468,6 +581,26 @@ class Appender:
             self._unsettled += self._new_unsettled()
         if self._unsettled:
             self.lane.settle(self.lane, list(dict.fromkeys(self._unsettled)))
+        roster = self.lane.roster
+        if roster.removed and (self._unsettled or roster is not self._first_roster):
+            self._stop_the_clock()
+
+    def _stop_the_clock(self) -> None:
+        """A braked forget may be a thief's if a revoke follows it, or if its author or this device
+        is out. Neither seven days nor a wrong clock may then carry it out."""
+        lane = self.lane
+        query = """SELECT DISTINCT tombstone, author FROM doomed CROSS JOIN entry
+            ON entry.row = tombstone CROSS JOIN envelope ON number = envelope
+            WHERE due > 0 AND due < ? AND doomed.lane = ?"""
+        before, now = (
+            (roster.revokes, roster.noticed) for roster in (self._first_roster, lane.roster)
+        )
+        is_alarmed = before != now or lane.identity.public in lane.roster.removed
+        braked = self.db.execute(query, (NEVER, lane.number)).fetchall()
+        rows = [row for row, author in braked if is_alarmed or author not in lane.roster.members]
+        for table in ("doomed", "erasure") if rows else ():
+            chosen = "tombstone IN (SELECT value FROM json_each(?))"
+            self.db.execute(f"UPDATE {table} SET due = ? WHERE {chosen}", (NEVER, str(rows)))
 
     def _store_entries(
         self, verified: Verified, number: int, learned: Sequence[int], own: bool
@@ -520,14 +653,11 @@ class Appender:
 
     def _rejudge(self, old: Roster, new: Roster) -> None:
         """Revisit the earlier envelopes that the new roster holds, or no longer holds."""
-
-        def role_of(roster: Roster, key: bytes) -> Role | None:
-            return roster.admitted[key].role if key in roster.admitted else None
-
-        since = dict.fromkeys(new.revokes if old.accepted != new.accepted else (), 0)  # by author
+        limited = (*new.revokes, *new.role_changes, *new.settled)
+        since = dict.fromkeys(limited if old.accepted != new.accepted else (), 0)  # by author
         for key in old.ever_admitted:
             spared = old.spared.get(key, -1), new.spared.get(key, -1)
-            if role_of(old, key) != role_of(new, key):
+            if old.terms_of(key) != new.terms_of(key):
                 since[key] = 0
             elif spared[0] != spared[1]:
                 since.setdefault(key, first_difference(*spared))

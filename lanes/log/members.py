@@ -1,13 +1,13 @@
-"""Changing a lane's roster from this device: admit, revoke and accept."""
+"""Changing a lane's roster from this device: admit, revoke, change a role, accept, decline."""
 
 from collections.abc import Sequence
 
 from lanes.log.lane import Lane
 from lanes.log.lanes import check_name
 from lanes.system.database import batches
-from protocol import limits
+from protocol import limits, settling
 from protocol.errors import InvalidInput, NotAllowed, NotFound
-from protocol.facts import Accept, Admit, Revoke, Role
+from protocol.facts import Accept, Admit, Revoke, Role, SetRole
 from protocol.pairing import Welcome
 from protocol.roster import Member
 
@@ -23,7 +23,8 @@ def admit(lane: Lane, member: bytes, device: str, role: Role) -> Welcome:
     names = (device, *(f"{stem}-{number}" for number in range(2, len(taken) + 2)))
     name = next(name for name in names if name not in taken)
     # The admit travels alone, since handshakes carry it. The keys follow in the lane.
-    signed = lane.state(Admit(member, role, name)).envelope
+    settled = settling.for_newcomer(lane.settle_keys())
+    signed = lane.state(Admit(member, role, name), *settled).envelope
     create = lane.roster.create
     first_key = lane.key(create.first_key) if create and role != Role.KEEPER else None
     keys = [first_key, *list(lane.keys.values())[-WELCOME_KEYS:]] if first_key else []
@@ -64,6 +65,25 @@ def revoke(lane: Lane, member: bytes) -> None:
     lane.state(Revoke(member))
     if lane.role is not None:
         lane.sealing_key()
+
+
+def require_changeable(lane: Lane, member: bytes) -> None:
+    lane.require(Role.ADMIN, "change a role")
+    if member == lane.identity.public:
+        raise NotAllowed("a device cannot change its own role: do it from another admin")
+    if member not in lane.roster.members:
+        raise NotAllowed(f"{lane.roster.name_of(member)} is out of {lane.name}: invite it again")
+
+
+def set_role(lane: Lane, member: bytes, role: Role) -> None:
+    require_changeable(lane, member)
+    lane.state(SetRole(member, role))
+    lane.sealing_key()
+
+
+def decline(lane: Lane, envelopes: Sequence[bytes]) -> None:
+    """This is not signed, or a thief could use it to silence the other devices' warnings."""
+    lane.remember(declined=list(dict.fromkeys([*lane.membership.declined, *envelopes])))
 
 
 def accept(lane: Lane, envelopes: Sequence[bytes]) -> None:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from protocol.notices import Notice
 from protocol.roster import Member, SignedHeader
 
 
@@ -10,7 +11,9 @@ class Source(Struct):
 
     lane: bytes
     erase_after: bool
-    without: bytes | None = None  # a fork leaves out what this member did while held
+    # A fork undoes what these members did. Key files of 0.1.0 name a single one.
+    without: list[bytes] | bytes | None = None
+    until: int | None = None  # A fork goes back to when the envelope with this number arrived.
     from_backup: bool = False  # It is a backup's lane, so the target has this device's own shards.
     spares_target: bool = False  # Its tombstones stay behind where the target has the shard live.
 
@@ -28,3 +31,8 @@ class Membership(Struct):
     absorbs: Source | None = None
     erasing: bool = False
     hidden: bool = False  # It keeps shards that a merge would have erased, out of every search.
+    settled: dict[bytes, list[bytes]] = {}  # See `protocol.settling`.
+    notices: list[Notice] = []  # These are revokes whose envelopes have not arrived.
+    told: list[bytes] = []  # These removed members have been sent their revoke.
+    declined: list[bytes] = []  # The user has seen these held envelopes, and does not want them.
+    forked_to: str | None = None  # This is the name of the fork that took this lane's place.

@@ -1,6 +1,7 @@
 """Reading shards' entries back from the log, opened and ready to merge."""
 
 from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -9,7 +10,6 @@ from lanes.system.database import Connection, batches, marks, value
 from protocol.entries import Kind
 from protocol.facts import Role
 from protocol.merge import Stored
-from protocol.roster import Roster
 from protocol.sealing import Plain, shard_id, unseal
 
 SPAN_BYTES = 2 << 20
@@ -37,11 +37,15 @@ class Trail(Struct, gc=False):
         return origin or self.lane.roster.name_of(entry.author)
 
 
+class Judge(Protocol):
+    def role_in(self, author: bytes, number: int, envelope_id: bytes) -> Role | None: ...
+
+
 class LogReader:
     """`lanes` is by number. A `roster` judges the entries in place of their lane's own."""
 
     def __init__(
-        self, db: Connection, lanes: Mapping[int, Lane], roster: Roster | None = None
+        self, db: Connection, lanes: Mapping[int, Lane], roster: Judge | None = None
     ) -> None:
         self.db, self.lanes, self._roster = db, lanes, roster
 

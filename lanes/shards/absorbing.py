@@ -1,17 +1,16 @@
 """Copying a whole lane into another, in short steps. A first pairing and a fork both do this."""
 
-from msgspec import structs
+from collections.abc import Sequence
 
 from lanes.log import erasure
 from lanes.log.lane import Lane
 from lanes.log.lanes import Log
 from lanes.log.membership import Source
-from lanes.log.reader import LogReader, Trail
+from lanes.log.past import Past
 from lanes.shards.hiding import copy_without_loss
 from lanes.system.database import value
-from protocol.entries import Kind
-from protocol.errors import NotAllowed
-from protocol.merge import merge
+from protocol.errors import InvalidInput, NotAllowed
+from protocol.facts import Forked, Role
 
 STEP_ROWS = 500
 
@@ -21,12 +20,11 @@ def absorb_some(log: Log, lane: Lane, after_row: int) -> int | None:
     source = lane.membership.absorbs
     old = log.lanes.get(source.lane) if source else None
     if source and old:
-        roster = source.without and old.roster.without(source.without, old.identity.public)
-        reader = LogReader(log.db, {old.number: old}, roster or None)
+        without = [source.without] if isinstance(source.without, bytes) else source.without
+        past = Past(old, without or (), source.until)
+        reader = past.reader(log.db)
         if span := reader.span_after(after_row, STEP_ROWS):
-            trails = reader.touched_between(*span)
-            if source.without:
-                trails = [_without_mass_forget(trail, source.without) for trail in trails]
+            trails = [past.undo(trail) for trail in reader.touched_between(*span)]
             copy_without_loss(log, trails, lane, source)
             return span[1]
         if source.erase_after and _is_wholly_copied(log, old):
@@ -37,22 +35,29 @@ def absorb_some(log: Log, lane: Lane, after_row: int) -> int | None:
     return None
 
 
-def fork(log: Log, old: Lane, device: str, name: str, without: bytes | None) -> Lane:
+def fork(
+    log: Log,
+    old: Lane,
+    device: str,
+    name: str,
+    without: Sequence[bytes] | None = None,
+    until: int | None = None,
+) -> Lane:
     """Make a new lane with this device alone in it. The copying goes on in the background."""
+    require_forkable(log, old, name)
+    suspects = list(without or ())
+    if name == old.name:
+        if old.role in (Role.WRITER, Role.ADMIN) and len(old.roster.members) > 1:
+            old.state(Forked(suspects))
+        log.update(old, name=log.free_name(f"{old.name}.old"), forked_to=name)
+    return log.create(name, device, Source(old.id, False, suspects or None, until))
+
+
+def require_forkable(log: Log, old: Lane, name: str) -> None:
     if old.id_key is None:
         raise NotAllowed(f"cannot fork lane {old.name}: this device cannot read it")
-    if name == old.name:
-        log.update(old, name=log.free_name(f"{old.name}.old"))
-    return log.create(name, device, Source(old.id, erase_after=False, without=without))
-
-
-def _without_mass_forget(trail: Trail, suspect: bytes) -> Trail:
-    """A thief may forget everything before it is revoked, and so without being held. What the
-    brake or the contest has kept from erasure is carried over."""
-    kept = [e for e in trail.entries if e.kind != Kind.FORGET or e.author != suspect]
-    if len(kept) == len(trail.entries) or merge(kept) is None:
-        return trail
-    return structs.replace(trail, entries=kept)
+    if name != old.name and log.has_name(name):
+        raise InvalidInput(f"there is already a lane named {name}")
 
 
 def _is_wholly_copied(log: Log, old: Lane) -> bool:

@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 from node.cli.asking import Json, JsonCommand, call, call_with_progress, confirm, report
-from node.cli.options import yes_option
 from node.cli.output import local_time, safe, table
+from node.cli.plans import carry_out, plan_options
+from node.common.times import as_utc
 
 _lane = click.argument("lane")
 
@@ -21,10 +22,6 @@ def _print_members(answer: Json) -> None:
 def _change(operation: str, yes: bool, **options: Any) -> None:
     """Preview, ask, and then do it."""
     if not yes and not (preview := call(operation, **options))["done"]:
-        for held in preview["envelopes"]:
-            entries = f"{held['entries']} entries, {held['forgets']} of them forgets"
-            which = f"{held['id'][:12]}  {local_time(held['learned_time'])}  {held['device']}"
-            click.echo(safe(f"{which}: {'; '.join([entries, *held['facts']])}"), err=True)
         confirm(f"{_sentence(preview)}. Go on?")
     answer = call_with_progress(operation, yes=True, **options)
     report(answer, f"{_sentence(answer)}.")
@@ -33,6 +30,22 @@ def _change(operation: str, yes: bool, **options: Any) -> None:
 def _sentence(change: Json) -> str:
     summary = safe(change["summary"])
     return summary[0].upper() + summary[1:]
+
+
+def _print_summary(answer: Json) -> None:
+    click.echo(f"{_sentence(answer)}.")
+
+
+def _print_held(answer: Json) -> None:
+    for held in answer["envelopes"]:
+        entries = [f"{held['entries']} entries, {held['forgets']} of them forgets"]
+        said = entries * bool(held["entries"]) + held["facts"] + ["declined"] * held["declined"]
+        which = f"{held['id'][:12]}  {local_time(held['learned_time'])}  {held['device']}"
+        click.echo(safe(f"{which}: {'; '.join(said) or 'keys only'}"))
+        for sample in held["samples"]:
+            click.echo(f"  {safe(sample)}")
+    if not answer["envelopes"]:
+        click.echo(f"Nothing is held in {safe(answer['lane'])}.")
 
 
 @click.command(cls=JsonCommand)
@@ -50,7 +63,7 @@ def members(lane: str) -> None:
 @click.command(cls=JsonCommand)
 @_lane
 @click.argument("member")
-@yes_option
+@plan_options
 def revoke(**options: Any) -> None:
     """Remove a member, by name or key, for good.
 
@@ -58,13 +71,55 @@ def revoke(**options: Any) -> None:
     Example:
       memlane lane revoke personal old-laptop
     """
-    _change("lane/revoke", **options)
+    report(carry_out("lane/revoke", **options), _print_summary)
+
+
+@click.command(cls=JsonCommand)
+@_lane
+@click.argument("member")
+@click.argument("role", type=click.Choice(["admin", "writer", "reader", "keeper"]))
+@plan_options
+def role(**options: Any) -> None:
+    """Raise or lower a member's role.
+
+    \b
+    Example:
+      memlane lane role team ana-laptop admin
+    """
+    report(carry_out("lane/role", **options), _print_summary)
+
+
+@click.command(cls=JsonCommand)
+@_lane
+def held(lane: str) -> None:
+    """Show what a removed member wrote last, which has no effect.
+
+    \b
+    Example:
+      memlane lane held personal
+    """
+    report(call("lane/held", lane=lane), _print_held)
 
 
 @click.command(cls=JsonCommand)
 @_lane
 @click.argument("envelopes", nargs=-1, metavar="[ENVELOPE]...")
-@yes_option
+def decline(**options: Any) -> None:
+    """Stop reporting held envelopes on this device.
+
+    They stay held, and `lane accept` still takes them by their ids.
+
+    \b
+    Example:
+      memlane lane decline personal
+    """
+    report(call("lane/decline", **options), _print_summary)
+
+
+@click.command(cls=JsonCommand)
+@_lane
+@click.argument("envelopes", nargs=-1, metavar="[ENVELOPE]...")
+@plan_options
 def accept(**options: Any) -> None:
     """Let what a removed member wrote last take effect.
 
@@ -74,26 +129,32 @@ def accept(**options: Any) -> None:
     Example:
       memlane lane accept personal
     """
-    _change("lane/accept", **options)
+    report(carry_out("lane/accept", **options), _print_summary)
 
 
 @click.command(cls=JsonCommand)
 @_lane
-@click.option("--without", metavar="MEMBER", help="Undo what this member did while held.")
+@click.option(
+    "--without", metavar="MEMBER", multiple=True, help="Undo what this member hid or changed."
+)
+@click.option(
+    "--as-of",
+    metavar="TIME",
+    help="Leave out what arrived later: all of it, or with --without only those members' part.",
+)
 @click.option("--name", help="The new lane's name. By default it takes over the old one's.")
-def fork(**options: Any) -> None:
+@plan_options
+def fork(as_of: str | None, **options: Any) -> None:
     """Carry the shards into a new lane, with only this device in it.
 
     \b
     Example:
       memlane lane fork personal --without stolen-laptop
     """
-
-    def render(answer: Json) -> None:
-        click.echo(f"{safe(answer['lane'])} is now a new lane: invite your other devices to it.")
-        click.echo("The old lane is kept until you leave it: see `memlane lane list`.")
-
-    report(call_with_progress("lane/fork", **options), render)
+    # The node may be in another time zone, and a span such as `2d` must not move while it asks.
+    if as_of is not None and not as_of.startswith("@"):
+        as_of = as_utc(as_of)
+    report(carry_out("lane/fork", as_of=as_of, **options), _print_summary)
 
 
-COMMANDS = (members, revoke, accept, fork)
+COMMANDS = (members, role, revoke, held, accept, decline, fork)

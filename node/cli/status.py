@@ -1,8 +1,5 @@
 """status, and how lanes and peers look in a terminal."""
 
-import shlex
-from collections.abc import Iterator
-
 import click
 
 from node.cli.asking import Json, JsonCommand, call, report
@@ -41,6 +38,7 @@ def print_lanes(answer: Json) -> None:
     for lane in sorted(answer["lanes"], key=lambda lane: lane["name"] != "personal"):
         sealed = f"{lane['entries']:,} sealed entries"
         shards = sealed if lane["role"] == "keeper" else f"{lane['shards']:,}"
+        shards += " (hidden)" * lane["hidden"] + " (contested)" * lane["contested"]
         rows.append([safe(lane["name"]), lane["role"], str(lane["members"]), shards])
     table(rows)
 
@@ -51,6 +49,8 @@ def print_peers(answer: Json) -> None:
         state = click.style("in step", fg="green")
         if not peer["connected"]:
             state = click.style("not connected", fg="yellow")
+        elif peer["apart"]:
+            state = click.style(f"no longer shares {safe(', '.join(peer['apart']))}", fg="yellow")
         elif peer["to_send"] or peer["to_receive"]:
             state = f"{peer['to_send']:,} to send, {peer['to_receive']:,} to receive"
         why = dim(f" ({safe(peer['error'])})") if peer["error"] else ""
@@ -63,7 +63,10 @@ def print_peers(answer: Json) -> None:
 
 def print_attention(answer: Json) -> None:
     notes = list(answer["problems"])
-    notes += [f"{lane['name']}: {note}" for lane in answer["lanes"] for note in _advice(lane)]
+    notes += [
+        advice["text"] if advice["state"] == "hidden" else f"{advice['lane']}: {advice['text']}"
+        for advice in answer["advice"]
+    ]
     for tool, source in answer["sources"].items():
         if source["not_understood"]:
             files = count(source["not_understood"], "file")
@@ -74,27 +77,3 @@ def print_attention(answer: Json) -> None:
         click.echo()
     for note in notes:
         click.echo(f"{click.style('!', fg='yellow', bold=True)} {safe(note)}")
-
-
-def _advice(lane: Json) -> Iterator[str]:
-    # The name is quoted because the inviter chose it, and users paste these commands.
-    name = shlex.quote(lane["name"])
-    is_admin = lane["role"] == "admin"
-    if lane["contested"]:
-        yield (
-            "contested, since two admins removed each other. Unless you have done so, "
-            f"`memlane lane fork {name} --without MEMBER`; then leave the old lane"
-        )
-    if lane["held"]:
-        step = f"see `memlane lane accept {name}`" if is_admin else "only an admin can accept that"
-        yield f"holding {count(lane['held'], 'envelope')} from a removed member: {step}"
-    if lane["pending_forgets"]:
-        rescue = f" or `memlane lane rescue {name}`" if is_admin else ""
-        yield (
-            f"{count(lane['pending_forgets'], 'shard')} forgotten elsewhere will be erased "
-            f"within seven days: `memlane lane erase {name}`{rescue}"
-        )
-    if lane["missing"]:
-        yield f"{count(lane['missing'], 'missing payload')} will be asked of each peer"
-    if lane["unreadable"]:
-        yield f"this device's keys cannot open {lane['unreadable']:,} of its entries"

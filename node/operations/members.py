@@ -1,69 +1,282 @@
-"""Operations on a lane's members: listing and revoking them, and forking away from them."""
+"""Operations on a lane's members: their roles, revoking them, and forking away from them."""
 
-from lanes.vault.members import MemberList
+import asyncio
+import shlex
+from contextlib import suppress
+from typing import Annotated, Literal
+
+from msgspec import structs
+
+from lanes.index.summary import HeldEnvelope
+from lanes.vault.members import MemberList, MemberView, Outcome
+from node.common.settings import about
 from node.common.text import count
+from node.common.times import parse_time
+from node.operations.advice import fork_command, rejoining
 from node.operations.context import Caller
-from node.operations.lanes import Change, Confirmed, OfLane
+from node.operations.plans import Action, Confirmable, Planned, Planner, listed
 from node.operations.registry import operation
-from protocol.errors import InvalidInput
+from node.operations.requests import Request
+from node.peers.catching_up import CatchingUp
+from protocol import facts
+from protocol.errors import InvalidInput, MemlaneError
+from protocol.facts import Role
+from protocol.roster import Member
+
+CATCH_UP_SECONDS = 15.0  # A thief could otherwise put off its revoke by syncing slowly.
+Who = Annotated[str, about("A device's name, or the start of its key")]
+_MAY = {
+    Role.KEEPER: "store the lane, and read only the titles and tags of what is written from now on",
+    Role.READER: "read every shard, private and secret ones too, but not write",
+    Role.WRITER: "read every shard and add its own, but not invite or revoke",
+    Role.ADMIN: "read, write and forget anything, and invite and revoke anyone",
+}
 
 
-class Revoke(Confirmed, kw_only=True):
-    member: str  # a device's name, or the start of its key
+class InLane(Request, kw_only=True):
+    lane: str
 
 
-class Accept(Confirmed, kw_only=True):
-    envelopes: list[str] = []  # starts of ids; by default all that do not change the roster
+class Revoke(Confirmable, kw_only=True):
+    lane: str
+    member: Who
 
 
-class Fork(OfLane, kw_only=True):
-    without: str | None = None
-    name: str | None = None  # by default the old lane's, which gets `.old` added
+class SetRole(Confirmable, kw_only=True):
+    lane: str
+    member: Who
+    role: Literal["admin", "writer", "reader", "keeper"]
+
+
+class Accept(Confirmable, kw_only=True):
+    lane: str
+    envelopes: Annotated[list[str], about("Starts of ids; by default all with only entries")] = []
+
+
+class Decline(InLane, kw_only=True):
+    envelopes: Annotated[list[str], about("Starts of ids; by default all")] = []
+
+
+class Fork(Confirmable, kw_only=True):
+    lane: str
+    without: Annotated[list[str] | str, about("Undo what these members hid or changed")] = []
+    as_of: Annotated[str | float, about("Go back to this time, or a mark like @12")] | None = None
+    name: Annotated[str, about("By default the old lane's, which gets `.old` added")] | None = None
+
+
+class RosterChange(Planned, kw_only=True):
+    lane: str
+    summary: str
+    envelopes: list[HeldEnvelope] = []
+
+
+class Forked(RosterChange, kw_only=True):
+    members: list[MemberView] = []
+    removed: list[MemberView] = []
 
 
 @operation("lane/members", for_tenants=True)
-async def list_members(caller: Caller, request: OfLane) -> MemberList:
+async def list_members(caller: Caller, request: InLane) -> MemberList:
     """List a lane's members."""
     return caller.vault.members.of(request.lane)
 
 
 @operation("lane/revoke")
-async def revoke(caller: Caller, request: Revoke) -> Change:
+async def revoke(caller: Caller, request: Revoke) -> RosterChange:
     """Remove a member for good, and change the lane's key."""
-    lanes, lane = caller.vault.members, request.lane
-    member, is_out = lanes.revocable(lane, request.member)
+    members, lane, planner = caller.vault.members, request.lane, Planner(request)
+    member, is_out = members.revocable(lane, request.member)
     name = f"{member.name} ({member.key.hex()[:8]})"
-    summary = f"remove {name} from {lane} for good; it keeps what it has already read"
     if is_out:
-        return Change(lane=lane, done=True, summary=f"{name} is already out of {lane}")
-    if request.yes:
-        await lanes.revoke(lane, member.key)
-        summary = f"removed {name} from {lane}; what is written from now on is shut to it"
-    return Change(lane=lane, done=request.yes, summary=summary)
+        return RosterChange(lane=lane, done=True, summary=f"{name} is already out of {lane}")
+    await _plan_unseen_work(caller, planner, lane, member)
+    text = f"{name} is removed from {lane}. It keeps what it has already read."
+    planner.will("part", text, lane, devices=[member.name], exactly=member.key)
+    _plan_outcome(planner, lane, await members.foresee(lane, facts.Revoke(member.key)), "erase")
+    planner.irreversible.append("A revoke is permanent: the device would need a new invitation.")
+    is_contest = members.role_in(lane) != Role.ADMIN
+    if is_contest:
+        text = f"This device is no admin of {lane} now, so both are out and the lane is contested."
+        planner.will("part", text, lane)
+    if invited := members.invited_by(lane, member.key):
+        planner.notes.append(
+            f"It invited {listed(invited)}, who will stay: revoke any that you do not know."
+        )
+    summary = f"remove {name} from {lane} for good; it keeps what it has already read"
+    answer = RosterChange(lane=lane, summary=summary)
+    if planner.is_agreed(f"Remove {member.name} for good?", answer):
+        await members.revoke(lane, member.key)
+        answer.summary = f"removed {name} from {lane}; what is written from now on is shut to it"
+        if is_contest:
+            answer.summary = f"revoked {name}, so {lane} is contested: see `memlane status`"
+    return answer
+
+
+@operation("lane/role")
+async def set_role(caller: Caller, request: SetRole) -> RosterChange:
+    """Raise or lower a member's role. What it wrote before keeps the role that it had."""
+    members, lane, planner = caller.vault.members, request.lane, Planner(request)
+    member, role = members.changeable(lane, request.member), Role[request.role.upper()]
+    title = f"{'an' if role == Role.ADMIN else 'a'} {request.role} of {lane}"
+    if member.role == role:
+        return RosterChange(lane=lane, done=True, summary=f"unchanged: {member.name} is {title}")
+    if role < Role.WRITER <= member.role:
+        await _plan_unseen_work(caller, planner, lane, member)
+    elif role < member.role:
+        await _catch_up(caller, lane)
+    action: Action = "send" if member.role == Role.KEEPER else "replace"
+    text = f"{member.name} becomes {title}. It may then {_MAY[role]}."
+    planner.will(action, text, lane, devices=[member.name], exactly=member.key)
+    if member.role == Role.KEEPER:
+        planner.irreversible.append(f"It is sent the keys to all that {lane} has ever held.")
+    if role == Role.KEEPER:
+        planner.notes.append("The lane's key changes. The device can still read what it has now.")
+    answer = RosterChange(lane=lane, summary=f"make {member.name} {title}")
+    if planner.is_agreed(f"Make {member.name} {title}?", answer):
+        await members.set_role(lane, member.key, role)
+        answer.summary = f"made {member.name} {title}"
+    return answer
+
+
+@operation("lane/held")
+async def held(caller: Caller, request: InLane) -> RosterChange:
+    """List the envelopes that are held, with samples of their text."""
+    found = await caller.vault.members.held(request.lane)
+    summary = f"{request.lane} holds {count(len(found), 'envelope')}"
+    return RosterChange(lane=request.lane, done=True, summary=summary, envelopes=found)
 
 
 @operation("lane/accept")
-async def accept(caller: Caller, request: Accept) -> Change:
+async def accept(caller: Caller, request: Accept) -> RosterChange:
     """Let held envelopes, written by a member that was then removed, take effect."""
-    lanes, lane = caller.vault.members, request.lane
-    held = await lanes.held(lane)
-    chosen = [envelope for envelope in held if not envelope.facts]
-    if request.envelopes:
-        chosen = [e for e in held if e.id.startswith(tuple(filter(None, request.envelopes)))]
-        if len(chosen) != len(set(request.envelopes)):
-            raise InvalidInput("each id must name exactly one held envelope")
-    if not held:
-        return Change(lane=lane, done=True, summary=f"nothing is held in {lane}")
-    summary = f"{len(chosen):,} of {count(len(held), 'held envelope')} in {lane}"
-    if not request.yes:
-        return Change(lane=lane, done=False, summary=f"accept {summary}", envelopes=held)
-    await lanes.accept(lane, [bytes.fromhex(e.id) for e in chosen])
-    return Change(lane=lane, done=True, summary=f"accepted {summary}", envelopes=chosen)
+    members, lane, planner = caller.vault.members, request.lane, Planner(request)
+    found = [envelope for envelope in await members.held(lane) if envelope.stored]
+    chosen = _named(found, request.envelopes)
+    if not found:
+        return RosterChange(lane=lane, done=True, summary=f"nothing is held in {lane}")
+    caller.vault.lanes.require(lane, Role.ADMIN, "accept")
+    chosen = chosen or [e for e in found if not (e.facts or e.declined)]
+    ids = [bytes.fromhex(envelope.id) for envelope in chosen]
+    summary = f"{len(chosen):,} of {count(len(found), 'held envelope')} in {lane}"
+    changes = [f"{envelope.device} {fact}" for envelope in chosen for fact in envelope.facts]
+    planner.will("revive", "; ".join([f"Accept {summary}", *changes]) + ".", lane, exactly=ids)
+    _plan_outcome(planner, lane, await members.foresee(lane, facts.Accept(ids)), "erase")
+    planner.irreversible.append("An accept counts on every device, and cannot be taken back.")
+    if len(chosen) < len(found):
+        planner.notes.append(
+            "Envelopes that change the roster, or were declined, are accepted only when named: "
+            f"`memlane lane held {shlex.quote(lane)}` lists them."
+        )
+    answer = RosterChange(lane=lane, summary=f"accept {summary}", envelopes=found)
+    if planner.is_agreed("Accept them?", answer):
+        await members.accept(lane, ids)
+        answer.summary, answer.envelopes = f"accepted {summary}", chosen
+    return answer
+
+
+@operation("lane/decline")
+async def decline(caller: Caller, request: Decline) -> RosterChange:
+    """Stop reporting held envelopes on this device. They can still be accepted by their ids."""
+    members, lane = caller.vault.members, request.lane
+    found = await members.held(lane)
+    chosen = _named(found, request.envelopes) or [e for e in found if not e.declined]
+    await members.decline(lane, [bytes.fromhex(envelope.id) for envelope in chosen])
+    summary = f"declined {count(len(chosen), 'held envelope')} in {lane}"
+    declined = [structs.replace(envelope, declined=True) for envelope in chosen]
+    return RosterChange(lane=lane, done=True, summary=summary, envelopes=declined)
 
 
 @operation("lane/fork")
-async def fork(caller: Caller, request: Fork) -> MemberList:
+async def fork(caller: Caller, request: Fork) -> Forked:
     """Carry a lane's shards into a new lane that has only this device in it."""
-    name = request.name or request.lane
-    await caller.vault.members.fork(request.lane, name, request.without)
-    return caller.vault.members.of(name)
+    members, lane, planner = caller.vault.members, request.lane, Planner(request)
+    name = request.name or lane
+    without = [request.without] if isinstance(request.without, str) else request.without
+    await caller.vault.lanes.finish_copies()
+    options = await members.forking(lane, name, without, *_moment(request.as_of))
+    others = [member for member in members.of(lane).members if not member.this_device]
+    names = [member.name for member in others]
+    if others and name == lane:
+        text = f"{listed(names)} will stop receiving what this device writes to {lane}."
+        planner.will("part", text, lane, devices=names, exactly=(options.without, options.until))
+    _plan_outcome(planner, lane, await members.foresee_fork(lane, options), "hide")
+    if options.suspects and options.until is None:
+        planner.notes.append(
+            f"Whatever {listed(options.suspects)} forgot, retracted, rewrote or made secret is "
+            "undone, however long ago, and what they added stays. With --as-of, all that they did "
+            "before that moment stays, and nothing after it."
+        )
+    if (harm := options.harm) and options.until is None:
+        command = fork_command(lane, without or harm.suspects, harm.as_of)
+        if without or len(harm.suspects) == 1:
+            planner.notes.append(f"To go back to before the first sign of harm: {command}.")
+        else:
+            planner.notes.append(
+                f"If {listed(harm.suspects).replace(' and ', ' or ')} was stolen, name it with "
+                f"--without. The first sign of harm came after --as-of {harm.as_of}."
+            )
+        if not without and not planner.effects:
+            planner.will("hide", f"What is hidden in {lane} now is not carried over.", lane)
+    planner.notes.append("The old lane is kept, with all that is in it, until you leave it.")
+    answer = Forked(lane=lane, summary=f"fork {lane}")
+    if planner.is_agreed(f"Fork {lane}?", answer):
+        await members.fork(lane, name, options)
+        made = members.of(name)
+        answer.lane, answer.members, answer.removed = name, made.members, made.removed
+        answer.summary = f"made a new lane {name}, with only this device in it"
+        if name == lane and (left := sorted(set(names) - set(options.suspects))):
+            answer.summary += f". {rejoining(name, left)}"
+    return answer
+
+
+async def _catch_up(caller: Caller, lane: str) -> set[str]:
+    """Return the keys of the members with which this device is now level."""
+    catching_up = CatchingUp(caller.node.network, caller.vault.lanes.id_of(lane))
+    with suppress(TimeoutError, MemlaneError):
+        async with asyncio.timeout(CATCH_UP_SECONDS):
+            reached = await catching_up.run()
+            return set() if catching_up.trouble else {member.key.hex() for member in reached}
+    return set()
+
+
+async def _plan_unseen_work(caller: Caller, planner: Planner, lane: str, member: Member) -> None:
+    """What this device has not received from the member by now will be held everywhere."""
+    members, reached = caller.vault.members, await _catch_up(caller, lane)
+    if member.key.hex() in reached or member.role < Role.WRITER:
+        return
+    last = await members.last_heard(lane, member.key)
+    since = f"since {last.astimezone():%Y-%m-%d %H:%M}" if last else "at all"
+    away = [m.name for m in members.of(lane).members if not (m.this_device or m.key in reached)]
+    text = (
+        f"This device has had nothing from {member.name} {since}, and could not catch up with "
+        f"{listed(away or [member.name])}. Any work of {member.name}'s that has not arrived here "
+        "is hidden on every device, until an admin runs `memlane lane accept`."
+    )
+    planner.will("hide", text, lane, devices=away)
+
+
+def _plan_outcome(planner: Planner, lane: str, outcome: Outcome, loss: Action) -> None:
+    fate = "will be forgotten and erased on every device" if loss == "erase" else "will stay behind"
+    effects: list[tuple[Action, str]] = [
+        (loss, fate),
+        ("revive", "that cannot be seen now will be there"),
+        ("replace", "will change, to this"),
+    ]
+    for (action, text), shards in zip(effects, structs.astuple(outcome), strict=True):
+        if number := len(shards.ids):
+            text = f"{count(number, 'shard')} {text}."
+            planner.will(action, text, lane, number, samples=shards.samples, exactly=shards.ids)
+
+
+def _named(found: list[HeldEnvelope], starts: list[str]) -> list[HeldEnvelope]:
+    chosen = [envelope for envelope in found if envelope.id.startswith(tuple(filter(None, starts)))]
+    if len(chosen) != len(set(starts)):
+        raise InvalidInput("each id must name exactly one held envelope")
+    return chosen
+
+
+def _moment(as_of: str | float | None) -> tuple[int | None, int | None]:
+    """Return it as a time, or else as a mark."""
+    if isinstance(as_of, str) and as_of[:1] == "@" and as_of[1:].isdecimal() and len(as_of) < 18:
+        return None, int(as_of[1:])
+    return None if as_of is None else parse_time(as_of), None

@@ -4,6 +4,7 @@ from msgspec import Struct, structs
 
 from lanes.index.summary import Summary
 from node.importing import Progress, ToolSummary
+from node.operations.advice import Advice, advise
 from node.operations.context import Caller
 from node.operations.problems import problems_of
 from node.operations.registry import operation
@@ -17,6 +18,7 @@ class Status(Summary, kw_only=True):
     listening: str | None = None  # the peer port, while it is open
     sources: dict[str, ToolSummary] = {}
     problems: list[str] = []
+    advice: list[Advice] = []
 
 
 class Working(Struct):
@@ -29,6 +31,7 @@ async def status(caller: Caller, request: Request) -> Status:
     vault = caller.vault
     found = Status(device=vault.settings.device, **structs.asdict(await vault.summary()))
     found.problems = [problem.text for problem in problems_of(caller)]
+    found.advice = advise(found.lanes)
     if node := caller.owner_of:
         found.peers, found.listening = peers_of(node.network), node.network.listening
         found.sources = await caller.importer.summary()

@@ -84,9 +84,10 @@ class Link:
                 await self.wire.send(message)
             if ended:
                 raise Unreachable(ended)
-            if session.peer and not self.node and self.members:
+            if session.peer_presence and not self.node and self.members:
                 # Clones share keys, and any member could claim another's process: it takes both.
-                self.node = session.peer.process + min(member.key for member in self.members)
+                process = session.peer_presence.process
+                self.node = process + min(member.key for member in self.members)
             self._on_step(self)
             await is_set_within(self._wake, deadline and deadline - time.monotonic())
 

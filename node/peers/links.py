@@ -14,8 +14,7 @@ from node.peers.addresses import Address, AddressBook
 from node.peers.link import Link
 from node.peers.transport import Stranger, Unreachable, Wire
 from protocol.errors import MemlaneError, Rejected
-from protocol.messages import Hello
-from protocol.primitives import VERSION
+from protocol.messages import SYNC_VERSION, Hello, Presence
 from protocol.session import Session, SharedLane, Side
 
 logger = logging.getLogger(__name__)
@@ -27,6 +26,7 @@ class Links:
         self.live: dict[bytes, Link] = {}  # by `node`
         self.errors: dict[bytes, str] = {}  # by member key: why its last link broke
         self.refusals: dict[bytes, Address] = {}  # by lane: who denies that this is a member
+        self.other_versions: dict[str, str] = {}  # by host: who has to upgrade
         self.on_loss: list[Callable[[Link], None]] = []
         self._vault, self._book, self._own_port = vault, book, own_port
         self._stepped = asyncio.Event()
@@ -94,8 +94,9 @@ class Links:
             self._note_refusals(link)
             self._stepped.set()
 
-        hello = Hello(VERSION, os.urandom(32), self.process, self._own_port() or 0)
-        session = Session(side, wire.certificate, hello, self._vault.peering.lanes)
+        hello = Hello(SYNC_VERSION, os.urandom(32))
+        presence = Presence(self.process, self._own_port() or 0)
+        session = Session(side, wire.certificate, hello, self._vault.peering.lanes, presence)
         link = Link(self._vault, wire, session, address, on_step)
         try:
             await link.run()
@@ -111,7 +112,7 @@ class Links:
 
     def _explain(self, link: Link, error: Exception) -> MemlaneError:
         session = link.session
-        if session.peer and session.peer.process == self.process:
+        if session.peer_presence and session.peer_presence.process == self.process:
             return Stranger("that is this node itself")
         if session.is_stranger:
             return Stranger("it shares no lane with this device")
@@ -119,15 +120,23 @@ class Links:
             return error
         reason = describe(error)
         if isinstance(error, Rejected) and not session.trusted:
+            if error.code == "version" and self._is_a_members_host(link.address.host):
+                self.other_versions[link.address.host] = reason
             return Stranger(reason)
         if any(self.errors.get(member.key) != reason for member in link.members):
             logger.warning("the link to %s broke: %s", link.address, reason)
         self.errors.update({member.key: reason for member in link.members})
         return MemlaneError(reason)
 
+    def _is_a_members_host(self, host: str) -> bool:
+        """A hello proves nothing, so a stranger's must not put a warning into `status`."""
+        keys = (key for lane in self._vault.peering.lanes.values() for key in lane.roster.members)
+        return any(address.host == host for key in keys for address in self._book.seen(key))
+
     def _adopt(self, link: Link) -> None:
         """Two nodes may dial each other at once, or at two addresses. One link is kept."""
         _learn_port(link)
+        self.other_versions.pop(link.address.host, None)
         other = self.live.get(link.node)
         if link.node.startswith(self.process):
             link.end("that is this node itself")
@@ -158,8 +167,8 @@ class Links:
 
 
 def _learn_port(link: Link) -> None:
-    if link.session.side is Side.LISTENER and link.session.peer:
-        link.address = link.address._replace(port=link.session.peer.port)
+    if link.session.side is Side.LISTENER and link.session.peer_presence:
+        link.address = link.address._replace(port=link.session.peer_presence.port)
 
 
 def _precedence(link: Link, own: bytes) -> tuple[bytes, bytes]:

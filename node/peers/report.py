@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from lanes.index.summary import forks_in, left_behind
 from node.peers.network import Network
 
 
@@ -10,6 +11,7 @@ class Peer(Struct, kw_only=True):
     address: str | None
     connected: bool = False
     lanes: list[str] = []
+    apart: list[str] = []  # A fork or a removal keeps the two from sharing these lanes now.
     to_send: int = 0  # envelopes that it has not confirmed
     to_receive: int = 0
     bytes_moved: int = 0  # on the present link, both ways
@@ -21,6 +23,10 @@ def peers_of(network: Network) -> list[Peer]:
     links, targets = network.links, network.dialler.targets
     peers: dict[tuple[str, str | None], Peer] = {}
     for lane in network.vault.peering.lanes.values():
+        name, is_removed = lane.membership.forked_to or lane.name, lane.role_name == "removed"
+        parted = set(forks_in(lane))
+        if lane.membership.forked_to:
+            parted, is_removed = left_behind(lane, network.vault.peering.lanes.values()), False
         linked = {s.member.key: (link, s) for link, s in links.syncing(lane) if s.member}
         members = {m.key: m for m in lane.introduced} | lane.roster.members
         members |= {key: shared.member for key, (_, shared) in linked.items() if shared.member}
@@ -32,6 +38,8 @@ def peers_of(network: Network) -> list[Peer]:
             address = str(seen) if seen else None
             peer = peers.setdefault((member.name, address), Peer(name=member.name, address=address))
             peer.lanes.append(lane.name)
+            if is_removed or key in parted:
+                peer.apart.append(name)
             if link and shared and (channel := shared.channel):
                 peer.connected, peer.bytes_moved = True, link.wire.bytes_moved
                 peer.to_send += max(lane.end - (channel.giver.confirmed or 0), 0)
@@ -50,10 +58,12 @@ def peers_of(network: Network) -> list[Peer]:
 
 
 def refusals_of(network: Network) -> list[str]:
-    lanes = network.vault.peering.lanes
-    return [
+    """A device that knows of its removal is told so by its lane's advice instead."""
+    lanes, versions = network.vault.peering.lanes, network.links.other_versions
+    return [f"cannot sync with {host}: {reason}" for host, reason in versions.items()] + [
         f"the peer at {address} does not count this device as a member of {lanes[lane].name}: "
         "if it was removed, it needs a new invitation"
         for lane, address in network.links.refusals.items()
-        if lane in lanes and not network.links.syncing(lanes[lane])
+        if lane in lanes and lanes[lane].role_name != "removed"
+        if not network.links.syncing(lanes[lane])
     ]

@@ -13,31 +13,59 @@ KEEPER, READER, WRITER, ADMIN = range(4)
 class Lane:
     """What a list of verified envelopes, parents first, amounts to."""
 
-    def __init__(self, envelopes):
+    def __init__(self, envelopes, settled=None, notices=()):
+        """`settled` has the ids heard from each settled key. `notices` are verified headers."""
         self.envelopes, self.past, self.depth = envelopes, {}, {}
         for e in envelopes:
             self.past[e.id] = {e.id}.union(*(self.past[parent] for parent in e.parents))
             self.depth[e.id] = max((self.depth[parent] + 1 for parent in e.parents), default=0)
         self.facts = [(e, fact) for e in envelopes for fact in e.facts]
-        self.revokes = {}
-        self.ever = self._roles()
-        revokes = [(e, fact[1]) for e, fact in self.facts if fact[0] == "revoke"]
-        for key in {key for _, key in revokes}:
-            of_key = [e for e, target in revokes if target == key]
-            others = [e for e in of_key if e.author != key and self.ever.get(e.author) == ADMIN]
-            if found := others or [e for e in of_key if e.author == key]:
-                self.revokes[key] = found
-        self.roles = self._roles()
-        self.members = {key: role for key, role in self.roles.items() if key not in self.revokes}
+        self.ever = self._ever()
+        notices = [e for e in notices if e.id not in self.past]
+        self.late = {
+            e.id
+            for e in (*envelopes, *notices)
+            if e.id not in (settled or {}).get(e.author, [e.id])
+            and any(fact[0] in ("admit", "revoke", "role") for fact in e.facts)
+        }
+        self._judge()
+        while self.late & self.accepted:
+            self.late -= self.accepted
+            self._judge()
+        standing = self._standing([*envelopes, *notices])
+        noticed = [
+            (e.author, fact[1])
+            for e in notices
+            for fact in e.facts
+            if fact[0] == "revoke" and fact[1] != e.author
+            if e.author in standing and e.id not in self.late
+        ]
+        out = {*self.revokes, *(key for _, key in noticed)}
+        self.members = {key: self._role(key, None) for key in self.roles if key not in out}
+        against = [(e, key) for key in self.revokes for e in self.revokes[key]]
+        against += [(e, key) for e, key, role in self.ceilings if role < ADMIN]
         self.contested = any(
-            e.author != key and not self.role(e) for key in self.revokes for e in self.revokes[key]
+            e.author != key and self.role(e) != ADMIN for e, key in against
+        ) or any(
+            (key, by) in noticed
+            or (by in self.ever and (by in self.revokes or by not in self.roles))
+            for by, key in noticed
         )
 
     def role(self, envelope):
         """None if it is held."""
-        role = self.roles.get(envelope.author, KEEPER)
-        before = all(envelope.id in self.past[r.id] for r in self.revokes.get(envelope.author, ()))
-        return role if role >= WRITER and (before or envelope.id in self.accepted) else None
+        key = envelope.author
+        if key not in self.roles:
+            return None
+        role = self._role(key, envelope.id)
+        if envelope.id in self.accepted:
+            best = max([self.roles[key], *(r for _, member, r in self.grants if member == key)])
+            role = max(role, min(best, WRITER))
+        elif envelope.id in self.late or not all(
+            envelope.id in self.past[revoke.id] for revoke in self.revokes.get(key, ())
+        ):
+            return None
+        return role if role >= WRITER else None
 
     def check_storable(self, envelope):
         if self.envelopes and envelope.lane != self.envelopes[0].id:
@@ -85,16 +113,62 @@ class Lane:
                 state[shard] = merged
         return state
 
-    def _roles(self):
-        self.roles, self.accepted = {e.author: ADMIN for e in self.envelopes[:1]}, set()
-        before = None
-        while before != (before := (dict(self.roles), set(self.accepted))):
+    def _role(self, key, identifier):
+        ceilings = [
+            (e.id, role)
+            for e, member, role in self.ceilings
+            if member == key and identifier not in self.past[e.id]
+        ]
+        grants = [(self.past[by], role) for by, member, role in self.grants if member == key]
+        return max(
+            min([role] + [ceiling for by, ceiling in ceilings if by not in past])
+            for past, role in [(set(), self.roles[key]), *grants]
+            if identifier not in past
+        )
+
+    def _standing(self, envelopes, late=None):
+        admins, size = {e.author for e in self.envelopes[:1]}, None
+        while size != (size := len(admins)):
+            for e in envelopes:
+                if e.author in admins and e.id not in (self.late if late is None else late):
+                    admins |= {f[1] for f in e.facts if f[0] in ("admit", "role") and f[2] == ADMIN}
+        return admins
+
+    def _ever(self):
+        admins = self._standing(self.envelopes, late=())
+        ever = {e.author: ADMIN for e in self.envelopes[:1]}
+        for wanted in ("admit", "role"):
+            for e, (tag, key, *rest) in self.facts:
+                if tag == wanted and e.author in admins and (tag == "admit" or key in ever):
+                    ever[key] = max(rest[0], ever.get(key, KEEPER))
+        return ever
+
+    def _judge(self):
+        standing = self._standing(self.envelopes)
+        facts = [(e, fact) for e, fact in self.facts if e.id not in self.late]
+        revokes, self.revokes = [(e, fact[1]) for e, fact in facts if fact[0] == "revoke"], {}
+        for key in {key for _, key in revokes}:
+            of_key = [e for e, target in revokes if target == key]
+            others = [e for e in of_key if e.author != key and e.author in standing]
+            if found := others or [e for e in of_key if e.author == key]:
+                self.revokes[key] = found
+        self.ceilings = [
+            (e, *fact[1:])
+            for e, fact in facts
+            if fact[0] == "role" and e.author in standing and e.author != fact[1]
+        ]
+        self.roles = {e.author: ADMIN for e in self.envelopes[:1]}
+        self.accepted, self.grants, before = set(), set(), None
+        while before != (before := (dict(self.roles), set(self.accepted), set(self.grants))):
             for e, (tag, first, *rest) in self.facts:
-                if tag == "admit" and self.role(e) == ADMIN:
+                if tag not in ("admit", "accept", "role") or self.role(e) != ADMIN:
+                    continue
+                if tag == "admit":
                     self.roles[first] = max(rest[0], self.roles.get(first, KEEPER))
-                if tag == "accept" and self.role(e) == ADMIN:
+                elif tag == "accept":
                     self.accepted.update(first)
-        return self.roles
+                elif first != e.author:
+                    self.grants.add((e.id, first, rest[0]))
 
 
 def reaches(verb, entry):

@@ -86,6 +86,9 @@ FACTS = {
     "create": row(NAME, NAME, BIN32),
     "admit": row(is_point, between(0, 3), NAME),
     "revoke": row(BIN32),
+    "role": row(BIN32, between(0, 3)),
+    "settled": row(each(row(BIN32, each(BIN32)))),
+    "forked": row(each(BIN32, 1024)),
     "accept": row(each(BIN32)),
     "key": row(BIN32, BOOL, each(row(BIN32, BIN))),
 }
@@ -202,7 +205,8 @@ def check_claim(lane, side, certificate, hellos, tag, locked):
     if tag != h("lane tag", binding, lane):
         raise Refused("another lane's")
     proof = decrypt(h("proof key", binding, lane), locked[:24], locked[24:], b"")
-    member, signature, _ = unpack(proof, row(BIN32, BIN, each(row(BIN, BIN), 16)))
+    shape = row(BIN32, BIN, each(row(BIN, BIN), 16), row(BIN32, between(0, 65535)))
+    member, signature, *_ = unpack(proof, shape)
     if not is_signed(member, "member", binding + lane, signature):
         raise Refused("signature")
     return member

@@ -4,8 +4,8 @@ from protocol import limits
 from protocol.errors import Rejected
 from protocol.facts import Role
 from protocol.framing import Assembler, frames
-from protocol.messages import Ask, Claims, Deliver, Hello, Offer, Want, read_message
-from protocol.primitives import VERSION, encode
+from protocol.messages import SYNC_VERSION, Ask, Claims, Deliver, Hello, Offer, Want, read_message
+from protocol.primitives import encode
 from tests.sim.node import Node, team
 from tests.sim.wire import Wire, settle, sync
 
@@ -93,7 +93,9 @@ def test_a_revoke_ends_an_open_connection_before_anything_more_is_sent():
     owner.capture(TITLE)
     gone.capture("planted")
     settle([wire], now)
-    assert (wire.sent[1][sent:], owner.held()) == ([], [])
+    [farewell] = map(read_message, wire.sent[1][sent:])
+    assert (type(farewell), farewell.proofs, owner.held()) == (Claims, [], [])
+    assert gone.lane.role_name == "removed"
 
 
 def test_only_shared_lanes_are_synced():
@@ -198,10 +200,20 @@ def test_a_message_out_of_turn_ends_the_connection(kind):
     assert wire.error.code == "out-of-turn"
 
 
-def test_a_later_protocol_is_named():
+@pytest.mark.parametrize(
+    ("fields", "older"),
+    [
+        ([SYNC_VERSION - 1, bytes(32), bytes(32), 7741], "that device"),
+        ([SYNC_VERSION + 1, bytes(32), bytes(32), 0], "this device"),
+        ([SYNC_VERSION + 1, bytes(32), bytes(32), 0, "new", [1]], "this device"),
+        ([SYNC_VERSION + 1, {"another": "shape"}], "this device"),
+        ([SYNC_VERSION, bytes(32), bytes(32), 0, "new"], "this device"),
+    ],
+)
+def test_another_version_says_which_device_to_upgrade(fields, older):
     session = Wire(*team(member=Role.READER)).sessions[1]
-    with pytest.raises(Rejected, match=f"speaks protocol {VERSION + 1}.*upgrade memlane"):
-        session.receive(encode(Hello(VERSION + 1, bytes(32), bytes(32), 0)), 0.0)
+    with pytest.raises(Rejected, match=f"upgrade memlane on {older}"):
+        session.receive(encode(["hello", *fields]), 0.0)
 
 
 @pytest.mark.parametrize("size", [1, limits.FRAME_BYTES, 2 * limits.FRAME_BYTES + 1])

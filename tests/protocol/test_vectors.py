@@ -134,5 +134,6 @@ def test_the_second_implementation_pairs_as_published(lane):
     assert [key.hex() for key in keys] == VECTORS["keys"]
     admit = reference.verify(*admits[-1], [])
     lane.check_storable(admit)
-    assert admit.facts == [("admit", member, oracle.READER, "reader")]
+    settled = [[revoked, []] for revoked in lane.revokes]
+    assert admit.facts == [("admit", member, oracle.READER, "reader"), ("settled", settled)]
     assert [member, "reader", oracle.READER] in members

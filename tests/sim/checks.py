@@ -10,17 +10,10 @@ from protocol import envelopes, facts
 from protocol.sealing import key_id
 from tests.protocol import oracle, reference
 from tests.sim.node import DAY
+from tests.sim.promises import Broken, expect
 from tests.sim.story import Story
+from tests.sim.theft import Theft
 from tests.sim.wire import Wire, settle
-
-
-class Broken(AssertionError):
-    """A promise that did not hold."""
-
-
-def expect(holds, promise, *details):
-    if not holds:
-        raise Broken(promise, *details)
 
 
 def simulate(seed):
@@ -46,21 +39,32 @@ def simulate(seed):
     for one, other in pairs:
         check_equal(story, views, one, other)
     check_secrecy(story)
-    return Counter(deed.verb for deed in story.deeds) + Counter(
-        {
-            "envelopes": len(story.envelopes),
-            "pairs compared": len(pairs),
-            "revokes": len(story.revokes),
-            "writes after a revoke": sum(bool(deed.known_revokes) for deed in story.deeds),
-            "writes rolled back": sum(deed.destroyed for deed in story.deeds),
-            "lanes contested": any(view.lane.contested for view in views),
-            "lanes with held envelopes": any(view.node.held() for view in views),
-        }
+    return (
+        Theft(seed).run()
+        + Counter(deed.verb for deed in story.deeds)
+        + Counter(
+            {
+                "envelopes": len(story.envelopes),
+                "pairs compared": len(pairs),
+                "revokes": len(story.revokes),
+                "writes after a revoke": sum(bool(deed.known_revokes) for deed in story.deeds),
+                "writes rolled back": sum(deed.destroyed for deed in story.deeds),
+                "lanes contested": any(view.lane.contested for view in views),
+                "lanes with late envelopes": any(view.lane.late for view in views),
+                "lanes with notices": any(view.node.lane.roster.notices for view in views),
+                "lanes with changed roles": any(view.lane.ceilings for view in views),
+                "lanes with held envelopes": any(view.node.held() for view in views),
+            }
+        )
     )
 
 
 def payloads_of(node):
     return dict(zip(node.ids(), (envelope.payloads for envelope in node.envelopes()), strict=True))
+
+
+def nothing(notice):
+    return [None] * len(envelopes.read_header(notice.header).entries)
 
 
 class View:
@@ -69,7 +73,10 @@ class View:
     def __init__(self, story, node, before_healing):
         self.node, self.before_healing = node, before_healing
         self.payloads = payloads_of(node)
-        self.lane = oracle.Lane([story.envelopes[identifier] for identifier in self.payloads])
+        kept = node.lane.membership
+        notices = [reference.verify(n.header, n.signature, nothing(n)) for n in kept.notices]
+        stored = [story.envelopes[identifier] for identifier in self.payloads]
+        self.lane = oracle.Lane(stored, kept.settled, notices)
         self.entries = self.lane.entries(self.payloads)
         self.state = node.state()
 
@@ -77,7 +84,10 @@ class View:
         return envelope.id in self.payloads and self.lane.role(envelope)
 
     def excludes(self, key):
-        return key in self.lane.ever and key not in self.lane.members
+        if key in self.lane.ever:
+            return key not in self.lane.members
+        # A notice may have put out the admin whose admit is all that a newcomer can show.
+        return bool(self.node.lane.roster.noticed)
 
 
 def heal(story):
@@ -103,6 +113,7 @@ def heal(story):
     for node in nodes:
         story.note(node)
         node.clock += 20_000 * DAY
+        erasure.release_brake(node.lane, erasure.braked_rows(node.lane))  # Its user confirms.
         node.erase()
 
 
@@ -149,7 +160,9 @@ def check_equal(story, views, one, other):
             safe = had and not ever_forgotten(story, entry.header[1])
             kept = peer.payloads[envelope][place] and not entry.dead
             expect(entry.payload is not None or not (safe or kept), "no write is lost", *names)
-    if min(roles) >= oracle.READER and can_pass_keys:
+    # A key that one node settled before it heard of an envelope is the one way for two to differ.
+    agree = one.lane.late & one.payloads.keys() == other.lane.late & other.payloads.keys()
+    if min(roles) >= oracle.READER and can_pass_keys and agree:
         expect(one.state == other.state, "members hold equal state", *names)
 
 
@@ -213,7 +226,9 @@ def check_races(story, view):
 def check_secrecy(story):
     """A removed member, or a keeper, is given every envelope that was ever signed."""
     everything = oracle.Lane(list(story.envelopes.values()))
-    for node in story.nodes:
+    # A node at which a revoke came late goes on passing keys to that member.
+    ignored = {story.revokes.get(e) for node in story.nodes for e in node.lane.roster.late}
+    for node in (node for node in story.nodes if node.key not in ignored):
         keeper = everything.ever.get(node.key) == oracle.KEEPER
         deeds = [deed for deed in story.deeds if keeper or node.key in deed.known_revokes]
         if not deeds:

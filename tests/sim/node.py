@@ -130,8 +130,13 @@ class Node:
         while row is not None:
             row = absorbing.absorb_some(self.log, self.lane, row)
 
-    def fork(self, without=None):
-        lane = absorbing.fork(self.log, self.lane, self.name, PERSONAL, without and without.key)
+    def set_role(self, other, role):
+        members.set_role(self.lane, other.key, role)
+
+    def fork(self, without=None, until=None):
+        """`without` is a node or a list of keys."""
+        keys = [without.key] if isinstance(without, Node) else without
+        lane = absorbing.fork(self.log, self.lane, self.name, PERSONAL, keys, until)
         self.lane_id = lane.id
         self.finish_copying()
 

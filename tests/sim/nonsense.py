@@ -73,6 +73,7 @@ class Liar:
                 lambda: ["create", name, name, bytes(32)],
                 lambda: ["admit", anyone, random.randrange(5), name],
                 lambda: ["revoke", random.choice([anyone, stranger])],
+                lambda: ["role", anyone, random.randrange(5)],
                 lambda: ["accept", [random.choice(self.node.ids()), bytes(32)]],
                 lambda: ["later", 1],
                 self.key,

@@ -49,6 +49,7 @@ class Story:
         sometimes |= {self.accept: 1.5, self.garble: 3, self.carry: 2, self.partition: 1}
         sometimes |= {self.crash: 2, self.back_up: 3, self.clone: 1, self.jump_clock: 1}
         sometimes |= {self.lie: 3, self.strip: 1, self.leave: 0.3, self.think_again: 4}
+        sometimes |= {self.change_role: 2}
         self.weights = always | {act: n for act, n in sometimes.items() if rng.random() < 0.7}
 
     def run(self):
@@ -149,6 +150,9 @@ class Story:
     def revoke(self, node):
         if (other := self.random.choice(self.nodes)).key != node.key:
             self.remove(node, other)
+
+    def change_role(self, node):
+        node.set_role(self.random.choice(self.nodes), self.random.choice(list(Role)))
 
     def leave(self, node):
         self.remove(node, node)

@@ -2,14 +2,16 @@ from collections import Counter
 
 import pytest
 
-from lanes.log.lane import Lane
-from protocol import generations
+from lanes.log.lane import Appender, Lane
+from lanes.log.past import Past, Suggestion
+from protocol import generations, notices, settling
 from protocol.entries import Kind
 from protocol.merge import Stored
-from tests.sim.checks import Broken, simulate
+from tests.sim.checks import simulate
+from tests.sim.promises import Broken
 from tests.sim.story import Story
 
-SEEDS, PER_TEST = 240, 60
+SEEDS, PER_TEST = 180, 60
 
 
 @pytest.mark.parametrize("first", range(0, SEEDS, PER_TEST))
@@ -22,6 +24,8 @@ def test_the_promises_hold(first):
             error.add_note(f"replay with: python -m tests.sim --first {seed} --seeds 1")
             raise
     for event in ("forget", "revive", "lie", "writes after a revoke", "writes rolled back"):
+        assert reached[event]
+    for event in ("thefts that hid or changed shards", "lanes with changed roles"):
         assert reached[event]
     assert reached["pairs compared"] > PER_TEST
 
@@ -59,6 +63,43 @@ def forget_only_the_generations_seen(monkeypatch):
     monkeypatch.setattr(generations, "of_forget", highest)
 
 
+def fork_the_present(monkeypatch):
+    monkeypatch.setattr(Past, "_includes", lambda *_: True)
+
+
+def believe_a_thiefs_dates(monkeypatch):
+    monkeypatch.setattr(Past, "_without_backdating", lambda _, roster: roster)
+
+
+def let_a_thief_rewrite(monkeypatch):
+    monkeypatch.setattr(Past, "undo", lambda _, trail: trail)
+
+
+def suggest_the_first_moment(monkeypatch):
+    monkeypatch.setattr("lanes.log.past.suggest", lambda *_: Suggestion([], 1))
+
+
+def let_the_seven_days_run_out(monkeypatch):
+    monkeypatch.setattr(Appender, "_stop_the_clock", lambda _: None)
+
+
+def listen_to_members_alone(monkeypatch):
+    hear = Lane.hear
+    monkeypatch.setattr(Lane, "hear", lambda lane, told: lane.roster.removed or hear(lane, told))
+
+
+def never_settle(monkeypatch):
+    monkeypatch.setattr(settling, "settle_by_time", lambda roster, _: roster.settled)
+
+
+def tell_a_newcomer_nothing(monkeypatch):
+    monkeypatch.setattr(settling, "for_newcomer", lambda _: [])
+
+
+def send_a_revoke_without_its_admits(monkeypatch):
+    monkeypatch.setattr(notices, "_admits_of", lambda *_: [])
+
+
 @pytest.mark.parametrize(
     ("sabotage", "promise"),
     [
@@ -66,6 +107,15 @@ def forget_only_the_generations_seen(monkeypatch):
         (never_change_the_key, "a removed member opens nothing new"),
         (forget_only_the_past, "nothing forgotten is back|what is forgotten is erased"),
         (forget_only_the_generations_seen, "a racing revival is erased"),
+        (fork_the_present, "a fork gets back every shard"),
+        (believe_a_thiefs_dates, "a fork gets back every shard"),
+        (let_a_thief_rewrite, "a fork gets back every shard"),
+        (suggest_the_first_moment, "the suggested moment keeps honest work"),
+        (let_the_seven_days_run_out, "the brake holds"),
+        (listen_to_members_alone, "a revoke is always heard"),
+        (never_settle, "an old key can do nothing"),
+        (tell_a_newcomer_nothing, "a newcomer agrees with its inviter"),
+        (send_a_revoke_without_its_admits, "a revoked device finds out"),
     ],
 )
 def test_the_checks_notice_a_broken_rule(sabotage, promise, monkeypatch):

@@ -3,8 +3,7 @@
 from collections import deque
 
 from protocol.errors import Rejected
-from protocol.messages import Hello
-from protocol.primitives import VERSION
+from protocol.messages import SYNC_VERSION, Hello, Presence
 from protocol.session import Session, Side
 
 MOST_ROUNDS = 400
@@ -16,7 +15,7 @@ class Wire:
     def __init__(self, dialler, listener, certificates=(b"certificate", b"certificate")):
         self.nodes = (dialler, listener)
         self.sessions = [
-            Session(side, certificate, _hello(node), node.log.lanes)
+            Session(side, certificate, _hello(node), node.log.lanes, _presence(node))
             for side, node, certificate in zip(Side, self.nodes, certificates, strict=True)
         ]
         self.queues = (deque(), deque())
@@ -71,4 +70,8 @@ def sync(dialler, listener, **options):
 
 
 def _hello(node):
-    return Hello(VERSION, node.random.randbytes(32), node.random.randbytes(32), 0)
+    return Hello(SYNC_VERSION, node.random.randbytes(32))
+
+
+def _presence(node):
+    return Presence(node.random.randbytes(32))

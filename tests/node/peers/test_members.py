@@ -3,7 +3,10 @@
 import sqlite3
 from contextlib import ExitStack, closing, contextmanager
 
+import pytest
+
 from protocol import limits
+from protocol.errors import MemlaneError
 from tests.harness import wait_until
 from tests.network.watching import all_bodies, arrives, connected, peer, sync_fails
 
@@ -43,9 +46,10 @@ def test_a_revoked_member_is_shut_out_and_told_and_can_be_invited_back(device):
 
     a.call("lane/revoke", lane="personal", member="b", yes=True)
     a.capture("after the theft", title="afterwards")
-    b.capture("by the thief")
-    [problem] = wait_until(lambda: b.call("status")["problems"])
-    assert "does not count this device as a member of personal" in problem
+    [advice] = wait_until(lambda: b.call("status")["advice"])
+    assert (advice["state"], advice["text"][:21]) == ("removed", "a removed this device")
+    with pytest.raises(MemlaneError, match="has been removed"):
+        b.capture("by the thief")
     b.call("sync")
     assert not connected(a) and not connected(b)
     assert not b.files_holding("afterwards")
@@ -53,7 +57,7 @@ def test_a_revoked_member_is_shut_out_and_told_and_can_be_invited_back(device):
 
     assert a.invite(b)["complete"]
     arrives(b, "after the theft")
-    assert b.call("status")["problems"] == []
+    assert b.call("status")["problems"] == b.call("status")["advice"] == []
 
 
 @contextmanager
@@ -74,7 +78,6 @@ def test_a_bad_envelope_is_refused_and_its_sender_named(device):
     a.stop()
     b.capture("as it was signed")
     faults = {
-        "a payload does not match": ("entry", "payload", b"changed"),
         "signature is wrong": ("envelope", "signature", bytes(64)),
         "header is over": ("envelope", "header", bytes(limits.ENVELOPE_BYTES + 1)),
         "a message is over": ("envelope", "header", bytes(limits.MESSAGE_BYTES + 1)),

@@ -1,0 +1,173 @@
+"""The states of a lane that need the user, in the words that every front end shows."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from lanes.index.summary import LaneSummary
+from lanes.vault import PERSONAL
+from node.common.text import count
+from node.operations.plans import listed
+
+State = Literal[
+    "contested", "removed", "forked", "late", "held", "braked", "missing", "unreadable", "hidden"
+]
+_FAULTS = ("contested", "removed", "late")
+
+
+class Advice(Struct):
+    lane: str
+    state: State
+    level: Literal["fault", "note"]
+    text: str  # This says what is wrong and what to do. Commands stand between backticks.
+
+
+def advise(lanes: Iterable[LaneSummary]) -> list[Advice]:
+    return [
+        Advice(lane.name, state, "fault" if state in _FAULTS else "note", text)
+        for lane in lanes
+        for state, text in _states(lane)
+    ]
+
+
+def fork_command(lane: str, without: Iterable[str], as_of: str | None = None) -> str:
+    options = [word for member in without for word in ("--without", member)]
+    return _command("lane", "fork", lane, *options, *(("--as-of", as_of) if as_of else ()))
+
+
+def rejoining(lane: str, devices: Sequence[str]) -> str:
+    """Say how the members that a fork left behind get into the new lane."""
+    steps = f"run {_command('invite', '--lane', lane)} here and `memlane join CODE` there"
+    if lane == PERSONAL:
+        steps = (
+            "follow `memlane status` there, then run `memlane invite` on the device that forked "
+            "first and `memlane join CODE` on the other"
+        )
+    return f"To share it with {listed(devices)} again, {steps}"
+
+
+def _command(*words: str) -> str:
+    # Words are quoted because other devices chose the names, and users paste these commands.
+    return f"`memlane {shlex.join(words)}`"
+
+
+def _states(lane: LaneSummary) -> Iterator[tuple[State, str]]:
+    name, is_admin = lane.name, lane.role == "admin"
+    if lane.hidden:
+        if lane.shards:
+            hidden = (
+                f"{lane.shards:,} of this device's shards are hidden, because the other side of a "
+                "join or restore had forgotten them: `memlane lane rescue personal` brings them "
+                "back, `memlane lane erase personal` erases them"
+            )
+            yield "hidden", hidden
+        return
+    if lane.forked_to:
+        yield "forked", _after_own_fork(lane, lane.forked_to)
+        if lane.pending_forgets and not lane.forgets_wait:
+            yield "braked", _braked(structs.replace(lane, harm=None))
+        return
+    if lane.contested:
+        yield "contested", _contested(lane)
+    elif lane.role == "removed":
+        yield "removed", _removed(lane)
+    for fork in lane.forks:
+        yield "forked", _after_anothers_fork(lane, fork.device, fork.without)
+    for author, member in lane.late_revokes:
+        late = (
+            f"{author} revoked {member} long after it was removed itself, so that has no effect "
+            f"here. If {member} is the stolen one, an admin should run "
+            f"{_command('lane', 'revoke', name, member)}; if not, "
+            f"{_command('lane', 'decline', name)}"
+        )
+        yield "late", late
+    if lane.held and not (lane.contested or lane.role == "removed"):
+        accept = _command("lane", "accept", name) if is_admin else "an admin"
+        held = (
+            f"holding {count(lane.held, 'envelope')} from a removed member: "
+            f"{_command('lane', 'held', name)} shows the text, {accept} can let it in, and "
+            f"{_command('lane', 'decline', name)} ends this notice"
+        )
+        yield "held", held
+    if lane.pending_forgets:
+        yield "braked", _braked(lane)
+    if lane.missing:
+        yield "missing", f"{count(lane.missing, 'missing payload')} will be asked of each peer"
+    if lane.unreadable and lane.role != "keeper":
+        yield "unreadable", f"this device's keys cannot open {lane.unreadable:,} of its entries"
+
+
+def _contested(lane: LaneSummary) -> str:
+    state = (
+        f"contested, since {listed(lane.contested_by)} removed each other. They are out, and "
+        "nothing is erased here any more"
+    )
+    if len(lane.contested_by) < 2:
+        state = f"contested by {listed(lane.contested_by)}. Nothing is erased here any more"
+    if lane.role == "removed":
+        state += ", nor can this device write"
+    return f"{state}. {_way_out(lane)}"
+
+
+def _removed(lane: LaneSummary) -> str:
+    if not lane.removed_by:
+        state = "this device is no longer a member"
+    else:
+        state = f"{listed(lane.removed_by)} removed this device"
+    own = "" if lane.name == PERSONAL else f", or run {_command('lane', 'leave', lane.name)}"
+    text = f"{state}, so it neither writes nor syncs there. Ask for a new invitation{own}"
+    if len(lane.removed_by) == 1 and lane.was_admin:
+        revoke = _command("lane", "revoke", lane.name, lane.removed_by[0])
+        text += f". If that device was stolen, run {revoke} at once"
+    return f"{text}. {_way_out(lane)}" if lane.readable else text
+
+
+def _way_out(lane: LaneSummary) -> str:
+    if not lane.readable:
+        return "Fork it on a device that can read it, and invite this one again"
+    suspects = lane.harm.suspects if lane.harm else []
+    fork = fork_command(lane.name, suspects if len(suspects) == 1 else ["MEMBER"])
+    which = "" if len(suspects) == 1 else ", where MEMBER is each stolen device,"
+    text = f"{fork}{which} carries the shards into a new lane"
+    if lane.harm:
+        text += f"; add `--as-of {lane.harm.as_of}` to drop all that it wrote after that moment"
+    return text
+
+
+def _braked(lane: LaneSummary) -> str:
+    when = "wait for you to decide" if lane.forgets_wait else "will be erased within seven days"
+    text = (
+        f"{count(lane.pending_forgets, 'shard')} forgotten elsewhere {when}: "
+        f"{_command('lane', 'erase', lane.name)}"
+    )
+    if lane.role == "admin":
+        text += f" or {_command('lane', 'rescue', lane.name)}"
+    if lane.harm and lane.readable and not (lane.contested or lane.role == "removed"):
+        fork = fork_command(lane.name, lane.harm.suspects, lane.harm.as_of)
+        text += f". After a theft, {fork} also undoes whatever else was done"
+    return text
+
+
+def _after_own_fork(lane: LaneSummary, successor: str) -> str:
+    text = f"this is what {successor} was before it was forked"
+    if lane.left_behind:
+        text += (
+            f". What this device writes no longer reaches {listed(lane.left_behind)}. "
+            f"{rejoining(successor, lane.left_behind)}"
+        )
+    return f"{text}. {_command('lane', 'leave', lane.name)} erases this old copy"
+
+
+def _after_anothers_fork(lane: LaneSummary, device: str, without: Sequence[str]) -> str:
+    steps = (
+        "ask it for an invitation, run `memlane join CODE`, and then "
+        f"{_command('lane', 'leave', lane.name)}"
+    )
+    if lane.name == PERSONAL:
+        steps = (
+            f"run {fork_command(PERSONAL, without)} here, then `memlane invite` on {device} and "
+            "`memlane join CODE` here"
+        )
+    return f"{device} has forked this lane, so what it writes no longer arrives. To follow, {steps}"
