@@ -47,12 +47,15 @@ class CatchingUp:
         return in_sync
 
     def _shared(self, link: Link | None = None) -> list[SharedLane]:
+        """A link may still speak of a lane under the key that a new invitation has replaced."""
+        lanes = self._network.vault.peering.lanes
         return [
             shared
             for each in ([link] if link else self._links.live.values())
             for shared in each.lanes.values()
             if shared.member and (shared.is_syncing or not shared.refused_us)
             if self._lane in (None, shared.replica.id)
+            if lanes.get(shared.replica.id) is shared.replica
         ]
 
     def _was_cut_short(self, link: Link) -> bool:
