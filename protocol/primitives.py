@@ -11,7 +11,6 @@ from nacl.signing import SigningKey, VerifyKey
 
 from protocol.errors import Rejected
 
-VERSION = 1  # This is pairing's number. Sync and envelopes have their own.
 NONCE_BYTES = 24
 
 Entropy = Callable[[int], bytes]

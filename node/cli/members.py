@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from node.cli.asking import Json, JsonCommand, call, call_with_progress, confirm, report
+from node.cli.asking import Json, JsonCommand, call, report
 from node.cli.output import local_time, safe, table
 from node.cli.plans import carry_out, plan_options
 from node.common.times import as_utc
@@ -19,21 +19,9 @@ def _print_members(answer: Json) -> None:
     table([["member", "key", "role", ""], *rows])
 
 
-def _change(operation: str, yes: bool, **options: Any) -> None:
-    """Preview, ask, and then do it."""
-    if not yes and not (preview := call(operation, **options))["done"]:
-        confirm(f"{_sentence(preview)}. Go on?")
-    answer = call_with_progress(operation, yes=True, **options)
-    report(answer, f"{_sentence(answer)}.")
-
-
-def _sentence(change: Json) -> str:
-    summary = safe(change["summary"])
-    return summary[0].upper() + summary[1:]
-
-
 def _print_summary(answer: Json) -> None:
-    click.echo(f"{_sentence(answer)}.")
+    summary = safe(answer["summary"])
+    click.echo(f"{summary[0].upper()}{summary[1:]}.")
 
 
 def _print_held(answer: Json) -> None:

@@ -233,7 +233,7 @@ def pair(code, certificate, x, y, unlocked):
     point = times(x, bindings.crypto_core_ed25519_sub(b, times(w, N)))
     named = (code.encode(), b"ml1 joiner", h("part", certificate))
     shared = sha256(b"".join(sha256(part).digest() for part in named) + a + b + point).digest()
-    messages = [["knock", 1, code[:4], b"A" + a], ["answer", b"B" + b]]
+    messages = [["knock", 2, code[:4], b"A" + a], ["answer", b"B" + b]]
     for sender, text in zip([b"joiner", b"inviter"] * 2, unlocked, strict=True):
         key = h("pairing", sender, shared)
         nonce = h("nonce", text, key, 24)
