@@ -173,7 +173,7 @@ class Log:
             with transaction(self.db):
                 self.db.execute("INSERT INTO lane (id) VALUES (?)", (membership.lane,))
         number = value(self.db, query, membership.lane)
-        lane = Lane(self.db, number, membership, self.world, erasure.settle)
+        lane = Lane(self.db, number, membership, self.world, erasure.settle, self.key_file.put)
         if membership.founding and not (lane.end or membership.erasing):
             lane.receive([Envelope(*membership.founding, [])])
         self._publish([*self.by_number.values(), lane])

@@ -7,11 +7,9 @@ once. `log.erasure` works out which payloads it erases, and when.
 from collections.abc import Sequence
 
 from lanes.intake.drafts import Prepared
-from lanes.log import erasure
 from lanes.log.lane import Lane
 from lanes.log.lanes import Log
 from lanes.log.reader import Trail
-from lanes.shards import reviving
 from lanes.shards.results import Status
 from lanes.shards.writing import id_in, store, trails_of, write_new
 from protocol import generations
@@ -72,8 +70,3 @@ def _forgotten_elsewhere(log: Log, shards: Sequence[Prepared], lane: str) -> set
     }
     trails = log.reader.shards(list(ids))
     return {ids[t.id] for t in trails if tombstones(t.entries) and not merge(t.entries)}
-
-
-def rescue_some(lane: Lane) -> int:
-    reviving.rescue(lane, waiting := erasure.braked_rows(lane)[: reviving.STEP])
-    return len(waiting)

@@ -1,9 +1,11 @@
 """Whether the node is sound: doctor looks at everything, health only asks."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
 
+from node.operations.advice import advise
 from node.operations.context import Caller
 from node.operations.doctor import peers, storage
 from node.operations.doctor.findings import Finding, of_problem
@@ -42,6 +44,11 @@ async def doctor(caller: Caller, request: Doctor) -> Diagnosis:
     for part, text in problems_of(caller):
         check = "network" if part in NETWORK_JOBS else "peers" if part == "sync" else "node"
         findings.append(of_problem(check, "note" if part == "mdns" else "fault", text))
+    for advice in advise((await vault.summary()).lanes):
+        # The cause ends at the first sentence or command, and the rest says what to do.
+        cause, step = re.split(r"(?<=\w)\. |: (?=`)|$", advice.text, maxsplit=1)
+        step = step or "`memlane sync`, with the other devices awake"
+        findings.append(Finding("lanes", advice.level, f"{advice.lane}: {cause}", step))
     findings += of_peers
     return Diagnosis(all(finding.level != "fault" for finding in findings), findings)
 
@@ -52,6 +59,8 @@ async def health(caller: Caller, request: Request) -> Health:
     failing = {problem.part for problem in problems_of(caller)}
     if not await caller.vault.care.is_log_answering():
         failing.add("log")
+    elif any(each.level == "fault" for each in advise((await caller.vault.summary()).lanes)):
+        failing.add("lanes")
     if failing & _VITAL:
         return Health("failing", sorted(failing))
     return Health("degraded" if failing else "ok", sorted(failing))

@@ -4,7 +4,7 @@ import shlex
 
 from msgspec import Struct
 
-from lanes.index.summary import HeldEnvelope, LaneSummary
+from lanes.index.summary import LaneSummary
 from lanes.index.views import Showing
 from lanes.shards.results import SAMPLES
 from lanes.vault import PERSONAL
@@ -41,7 +41,6 @@ class Lanes(Struct):
 class Change(Planned, kw_only=True):
     lane: str
     summary: str = ""
-    envelopes: list[HeldEnvelope] = []
 
 
 @operation("lane/list", for_tenants=True)

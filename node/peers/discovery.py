@@ -14,7 +14,7 @@ from lanes.system.waiting import is_set_within
 from node.peers.addresses import Address
 from node.peers.interfaces import Own, outward, own_addresses, worth_dialling
 from protocol.errors import MemlaneError
-from protocol.primitives import VERSION
+from protocol.messages import SYNC_VERSION
 
 SERVICE = "_memlane._tcp.local."
 CHECK_SECONDS = 1.5
@@ -163,7 +163,7 @@ def _service(label: str, port: int, own: list[Own]) -> AsyncServiceInfo:
         SERVICE,
         f"{label}.{SERVICE}",
         port,
-        properties={"v": str(VERSION)},
+        properties={"v": str(SYNC_VERSION)},
         server=f"{label}.local.",
         parsed_addresses=[str(a.ip) for a in outward(own)[:MOST_ADAPTERS]],
     )

@@ -113,8 +113,10 @@ class Network:
             self._aim()
 
     def _has_peers(self) -> bool:
-        """A lane with no other member may still have a restored copy at a typed address."""
-        return bool(self._other_members() or self.book.saved.typed)
+        """A lane with no other member may still have a restored copy at a typed address, and
+        a removed device that was off has to find someone to tell it."""
+        owes_news = any(lane.has_news_for_removed for lane in self._lanes())
+        return bool(self._other_members() or self.book.saved.typed or owes_news)
 
     def _aim(self) -> None:
         if has_peers := self._has_peers():

@@ -120,7 +120,18 @@ _NODE = (
     "sync",
     "web/signout",
 )
-_LANES = ("create", "members", "revoke", "accept", "leave", "erase", "rescue")
+_LANES = (
+    "create",
+    "members",
+    "revoke",
+    "role",
+    "held",
+    "accept",
+    "decline",
+    "leave",
+    "erase",
+    "rescue",
+)
 OPERATIONS = frozenset((*_READING, *_WRITING, *_NODE, *(f"lane/{name}" for name in _LANES)))
 
 

@@ -100,7 +100,7 @@ def time_long_work(device, queries, folder):
     with another(folder, "inviter") as other:
         join("pairing copy", other, device)
     settle(device)
-    run("fork", device, "lane", "fork", PERSONAL)
+    run("fork", device, "lane", "fork", PERSONAL, "--yes")
     return found
 
 

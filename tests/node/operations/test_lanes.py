@@ -62,10 +62,13 @@ def test_role(laptop, other, lane, role, reads):
 
 def test_a_revoked_device_gets_nothing_more_until_invited_again(laptop, other, lane):
     laptop.invite(other, lane=lane)
+    other.stop()
     assert not laptop.call("lane/revoke", lane=lane, member="other")["done"]
     laptop.call("lane/revoke", lane=lane, member="other", yes=True)
     laptop.capture("after the revoke", title="Okapi plans", lane=lane)
+    laptop.stop()
     other.capture("written while out: okapi", lane=lane)
+    laptop.call("status")
     other.call("sync")
     assert other.files_holding("Okapi plans") == []
     assert [m["name"] for m in laptop.call("lane/members", lane=lane)["members"]] == ["laptop"]
@@ -110,7 +113,7 @@ def test_a_fork_keeps_shards_and_tombstones_and_drops_the_members(laptop, other,
     other.capture("a numbat from the other device", lane=lane)
     other.call("sync")
     laptop.call("forget", ids=[laptop.capture("a dropped numbat", lane=lane)], yes=True)
-    assert len(laptop.call("lane/fork", lane=lane)["members"]) == 1
+    assert len(laptop.call("lane/fork", lane=lane, yes=True)["members"]) == 1
     [hit] = laptop.call("recall", query="numbat", lane=lane)["hits"]
     assert hit["device"] == "other"
     assert laptop.call("capture", body="a dropped numbat", lane=lane)["status"] == "forgotten"

@@ -284,7 +284,7 @@ def test_a_lane_is_made_contested_forked_and_left(device, visit, tmp_path):
     told = desk.run("status").stdout
     assert "lane fork team" in told and "lane accept" not in told  # it is no admin now
 
-    desk.call("lane/fork", lane="team", without="thief")
+    desk.call("lane/fork", lane="team", without="thief", yes=True)
     page.get_by_label("team.old", exact=True).get_by_role("button", name="Leave").click()
     confirm(page, "Leave")
     expect(page.locator(".decision")).to_have_count(0)
