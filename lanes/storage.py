@@ -23,11 +23,12 @@ from msgspec import Struct
 from lanes.index.follower import Index
 from lanes.index.reader import Reader
 from lanes.intake.redaction import Redactor
+from lanes.log import opening
 from lanes.log.keys import KeyFile
 from lanes.log.lane import Lane
 from lanes.log.lanes import PERSONAL, Log
 from lanes.log.reader import LogReader
-from lanes.log.schema import connect_log
+from lanes.log.threads import LogFile, LogThread
 from lanes.log.walking import Visitor, shards_after
 from lanes.search import StaleIndex
 from lanes.shards import absorbing
@@ -36,7 +37,10 @@ from lanes.system.database import (
     DatabaseError,
     DatabaseThread,
     StorageError,
+    integrity,
+    is_corruption,
     is_disk_fault,
+    is_locked,
     release_cache,
     truncate_journal,
 )
@@ -61,6 +65,11 @@ OPENING_ROWS = 20_000  # A backlog this short is worth waiting for, to give whol
 PACE_ENTRIES = 2000
 ERASED_AT_ONCE = 500
 TRUNCATE_TRIES = 10  # Each try waits briefly for readers. Housekeeping tries again after that.
+NOTICE_SECONDS = 86_400  # The user is told of a repair for this long.
+UNCLEARED = (
+    "forgotten text may still be in log.db-wal or index.db-wal, because another program is reading "
+    "those databases: close it, and the node clears them within seconds"
+)
 
 
 class VaultSettings(Struct, frozen=True):
@@ -83,8 +92,11 @@ class Storage:
         self.listeners: list[Callable[[], None]] = [self._wake_index, self._wake_chores]
         self.accessed: list[int] = []  # documents that were read, and are not counted yet
         self.copied: tuple[int, int] | None = None  # entries done, and in all
-        self._threads = [self._new_thread() for _ in range(3)]
-        self._log_thread, self._index_thread, self._read_thread = self._threads
+        self._notices: dict[str, float] = {}
+        self._file = LogFile(folder / opening.LOG, partial(self.supervisor.failed, opening.LOG))
+        self._log_thread = LogThread(self._file)
+        self._index_thread, self._read_thread = (DatabaseThread(self._file.connect) for _ in "ir")
+        self._threads = [self._log_thread, self._index_thread, self._read_thread]
         self._reads, self._writes = UnderWay(), UnderWay()
         self._index_open, self._index_wake, self._log_wake, self._copy_wake = (
             asyncio.Event() for _ in range(4)
@@ -95,6 +107,7 @@ class Storage:
         self._journals_dirty = True  # An earlier run may have died before it truncated them.
         self._rested_after: float | None = None
         self._rebuilds = 0
+        self._innocent_of: tuple[int, str] | None = None
         self._announced: object = None
 
     async def __aenter__(self) -> "Storage":
@@ -105,11 +118,15 @@ class Storage:
             self.log = await self._log_thread.run(self._open_log, keys)
             where = (self.folder / "index.db", keys.keys.index_key, self._index_thread.db)
             model = self.settings.embedding_model
-            self.index = await self._index_thread.run(Index, *where, self.log.by_number, model)
+            self.index = await self._index_thread.run(
+                Index, *where, self.log.by_number, model, self._tell
+            )
         except BaseException as error:
             for thread in self._threads:
                 await thread.close()
             if isinstance(error, DatabaseError):
+                if not (is_disk_fault(error) or is_locked(error)):
+                    raise opening.DamagedLog(self._file.path, error) from error
                 reason = f"cannot open the databases in {self.folder}: {error}"
                 raise MemlaneError(reason) from error
             raise
@@ -128,6 +145,7 @@ class Storage:
         await self.supervisor.stop()
         with suppress(StorageError):
             await self._log_thread.run(self.log.flush_cursors)
+        await self._read_thread.run(self._file.rescue_if_deleted, self._read_thread.db)
         await self._read_thread.run(self.reader.close)
         await self._index_thread.run(self.index.close)
         for thread in reversed(self._threads):
@@ -181,7 +199,7 @@ class Storage:
     @asynccontextmanager
     async def side_thread(self) -> AsyncIterator[DatabaseThread]:
         """A thread for one long pass over the log, behind which no capture or recall queues."""
-        thread = self._new_thread()
+        thread = LogThread(self._file)
         try:
             await thread
             yield thread
@@ -193,7 +211,7 @@ class Storage:
         lanes = {lane.number: lane for lane in self.log.lanes.values() if lane.id_key}
 
         def step(after: int) -> int | None:
-            last, trails = shards_after(LogReader(thread.db, lanes), after)
+            last, trails = shards_after(LogReader(thread.db, lanes), after, past_damage=True)
             for trail, visit in product(trails, visitors):
                 visit(trail)
             return last
@@ -209,6 +227,16 @@ class Storage:
     @property
     def is_index_failing(self) -> bool:
         return "index" in self.supervisor.faults
+
+    @property
+    def notices(self) -> list[str]:
+        """What was mended lately without being asked for. These are not faults any more."""
+        since = time.time() - NOTICE_SECONDS
+        return [said for said, when in self._notices.copy().items() if when > since]
+
+    @property
+    def has_uncleared_journals(self) -> bool:
+        return "journals" in self.supervisor.faults
 
     def expect(self, shard: bytes) -> None:
         """Make later reads find this shard as it now stands, even ahead of a long backlog."""
@@ -270,17 +298,17 @@ class Storage:
                 if lane.membership.erasing:
                     await self._erase_lane(lane)
 
-    async def rebuild_index(self, unasked: bool = False) -> None:
-        """Start the index afresh. `catch_up` waits until it is full again. If nobody expects it
-        to be empty, a small one is refilled before any other read."""
+    async def rebuild_index(self, why: str = "") -> None:
+        """Start the index afresh. `catch_up` waits until it is full again. `why` is given if
+        nobody asked for this, and a small index is then refilled before any other read."""
         while not self._index_open.is_set():
             await self._index_open.wait()
         self._index_open.clear()
         self._rebuilds += 1
         try:
             await self._read_thread.run(self.reader.close)
-            await self._index_thread.run(self.index.reset)
-            if unasked:
+            await self._index_thread.run(self.index.reset, why)
+            if why:
                 await self._index_thread.run(self.index.catch_up_if_near, OPENING_ROWS)
         finally:
             self._index_open.set()
@@ -364,6 +392,7 @@ class Storage:
     async def _keep_house(self) -> None:
         await self.erase_due()
         await self.on_log(self.log.flush_cursors)
+        await self.on_log(self.log.keep_keys)
 
     async def _rest_if_idle(self) -> None:
         """Give memory back, once after each burst of work."""
@@ -378,51 +407,94 @@ class Storage:
     async def _clear_journals(self) -> None:
         while self._journals_dirty and await self.on_index(Index.scrub):
             pass
-        for _ in range(TRUNCATE_TRIES):
+        for _ in range(1 if self.has_uncleared_journals else TRUNCATE_TRIES):
             if self._journals_dirty:
                 index_done = await self.on_index(Index.truncate_journal)
                 log_done = await self.on_log(truncate_journal, self.log.db)
                 self._journals_dirty = not (index_done and log_done)
+        if self._journals_dirty:
+            self.supervisor.failed("journals", MemlaneError(UNCLEARED))
+        else:
+            self.supervisor.recovered("journals")
 
     async def _repairing(
         self, thread: DatabaseThread, work: Callable[[], T], is_read: bool = False
     ) -> T:
         """The index is derived from the log, so damage to it is repaired by starting again."""
+
+        def checked() -> T:
+            self._file.require_in_place()
+            return work()
+
+        async def attempt() -> T:
+            with self._reads.one() if is_read else nullcontext():
+                return await thread.run(checked)
+
         await self._index_open.wait()
         rebuilds = self._rebuilds
         try:
-            with self._reads.one() if is_read else nullcontext():
-                return await thread.run(work)
-        except (StaleIndex, DatabaseError, MemoryError) as error:
-            if is_disk_fault(error):
-                raise StorageError(f"cannot use the index ({error}): is the disk full?") from error
-            if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
-                raise StorageError("another program has locked the databases: close it") from error
-            logger.warning("rebuilding the index, which failed", exc_info=error)
-        if rebuilds == self._rebuilds:
-            await self.rebuild_index(unasked=True)
-        await self._index_open.wait()
-        if is_read:
-            await self.catch_up()
-        return await thread.run(work)
+            return await attempt()
+        except StaleIndex:
+            why = "no longer matched the log's text"
+        except (DatabaseError, MemoryError) as error:
+            why = "was damaged"
+            if rebuilds == self._rebuilds and not await self._is_index_to_blame(error):
+                raise await self._explained(error) from error
+        try:
+            if rebuilds == self._rebuilds:
+                await self.rebuild_index(why)
+            await self._index_open.wait()
+            if is_read:
+                await self.catch_up()
+            return await attempt()
+        except (DatabaseError, MemoryError) as error:
+            raise await self._explained(error) from error
 
-    def _new_thread(self) -> DatabaseThread:
-        return DatabaseThread(partial(connect_log, self.folder / "log.db"))
+    async def _is_index_to_blame(self, error: Exception) -> bool:
+        """Checking reads the whole file, so an error that keeps coming back is checked once."""
+        if self._innocent_of == (self._rebuilds, repr(error)):
+            return False
+        if await self._index_thread.run(self.index.is_damaged, error):
+            return True
+        self._innocent_of = (self._rebuilds, repr(error))
+        return False
+
+    async def _explained(self, error: Exception) -> MemlaneError:
+        """Say why work failed on a sound index. Such work reads the log too."""
+        if is_disk_fault(error):
+            return StorageError(f"cannot use the index ({error}): is the disk full?")
+        if is_locked(error):
+            return StorageError("another program has locked the databases: close it")
+        if is_corruption(error):
+            async with self.side_thread() as thread:
+                problems = [] if self._file.is_damaged else await thread.run(integrity, thread.db)
+            if problems or self._file.is_damaged:
+                return self._file.damaged(error)
+        logger.error("an operation on the index failed", exc_info=error)
+        return StorageError(
+            f"the index failed ({error}), which is a bug in memlane that node.log describes: "
+            "`memlane doctor --rebuild-index` may get past it"
+        )
+
+    def _tell(self, notice: str) -> None:
+        self._notices[notice] = time.time()
 
     def _open_keys(self) -> KeyFile:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        key_path, log_path = self.folder / "keys", self.folder / "log.db"
-        if log_path.exists() and log_path.stat().st_size and not key_path.exists():
-            raise MemlaneError(
-                f"{key_path} is missing, and log.db cannot be read without it: put it back, "
-                "or move log.db away and restore a backup"
-            )
-        return KeyFile(key_path)
+        keys = opening.open_keys(self.folder)
+        opening.require_log(self.folder, keys.keys)
+        return keys
 
     def _open_log(self, keys: KeyFile) -> Log:
         # A batch writes all over the log's index by shard, so that needs room. It is freed at rest.
         self._log_thread.db.execute("PRAGMA cache_size = -32000")
-        log = Log(self._log_thread.db, keys)
+        log = opening.open_log(self.folder, self._log_thread.db, keys)
         if not log.has_name(PERSONAL):
             log.create(PERSONAL, self.settings.device)
+        if keys.is_from_copy:
+            said = f"{keys.path} was damaged, and is mended from its copy: check this disk"
+            logger.warning(said)
+            self._tell(said)
+        with suppress(MemlaneError):  # Housekeeping tries again, and reports a full disk.
+            keys.mend()
         return log

@@ -29,6 +29,13 @@ class Damaged(InvalidInput):
         super().__init__(f"the backup {how}: restore another copy of it")
 
 
+class WrongPassphrase(InvalidInput):
+    def __init__(self) -> None:
+        super().__init__(
+            "the passphrase is wrong, or the start of the backup was altered: try again"
+        )
+
+
 class SealedWriter:
     def __init__(self, file: IO[bytes], passphrase: str) -> None:
         self._file, self._state = file, sodium.crypto_secretstream_xchacha20poly1305_state()
@@ -70,9 +77,7 @@ class SealedReader:
         self._state = sodium.crypto_secretstream_xchacha20poly1305_state()
         sodium.crypto_secretstream_xchacha20poly1305_init_pull(self._state, self._header, self._key)
         if self._open_frame() is None:
-            raise InvalidInput(
-                "the passphrase is wrong, or the start of the backup was altered: try again"
-            )
+            raise WrongPassphrase
 
     def read(self) -> bytes | None:
         """Return None at the end, and only at the end that the writer made."""

@@ -7,7 +7,7 @@ from lanes.backup.sealed import MAGIC
 from protocol.errors import InvalidInput
 
 # Closing any descriptor of a database would drop all of this process's locks on it.
-_DATABASES = ("log.db", "index.db")
+_DATABASES = ("log.db", "index.db", "bookmarks.db")
 
 
 def open_backup(path: Path) -> IO[bytes]:

@@ -3,11 +3,12 @@
 from lanes.checkup import credentials, indexing, signatures
 from lanes.checkup.findings import Examination
 from lanes.storage import Storage
+from lanes.system.database import integrity
 
 
 async def examine(storage: Storage) -> Examination:
     async with storage.side_thread() as thread:
-        found = Examination(await thread.run(indexing.integrity, thread.db))
+        found = Examination(await thread.run(integrity, thread.db))
         if found.broken:  # Nothing that is read from a broken file can be believed.
             return found
         for lane in storage.log.lanes.values():
@@ -15,7 +16,7 @@ async def examine(storage: Storage) -> Examination:
             tally.is_asking = bool(lane.incomplete)
             found.lanes += [] if lane.membership.erasing else [(lane.name, tally)]
         finder = credentials.Finder(storage.redactor)
-        found.index = await thread.run(indexing.index_integrity, storage.index)
+        found.index = await thread.run(storage.index.problems)
         found.index += await storage.on_index(indexing.search_problems)
         if wrong := await indexing.misindexed(storage, thread, finder.visit):
             found.index.append(f"shards that it has otherwise than the log: {wrong:,}")

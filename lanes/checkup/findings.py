@@ -2,6 +2,9 @@
 
 from msgspec import Struct
 
+KEPT_PREFIX = "damaged-"  # A salvage keeps the damaged log in a folder whose name starts so.
+UNFINISHED_SALVAGE = "salvage-unfinished"  # This file names that folder until the salvage is done.
+
 
 class Exposed(Struct, gc=False):
     id: bytes

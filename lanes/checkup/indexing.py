@@ -1,37 +1,18 @@
-"""Checking the index against the log, and both files against SQLite's own rules."""
+"""Checking the index against the log."""
 
 from functools import partial
 from itertools import zip_longest
 
 from lanes.index.documents import memory_in
-from lanes.index.follower import Index, connect_index
+from lanes.index.follower import Index
 from lanes.index.reader import Reader
 from lanes.log.reader import Trail
 from lanes.log.walking import Visitor
 from lanes.search.types import ABSENT, RETRACTED
 from lanes.storage import Storage
-from lanes.system.database import Connection, DatabaseError, DatabaseThread, column
+from lanes.system.database import DatabaseThread
 
 _RECHECKED = 1000
-
-
-def integrity(db: Connection) -> list[str]:
-    try:
-        return [line for line in column(db, "PRAGMA integrity_check(5)") if line != "ok"]
-    except (DatabaseError, MemoryError) as error:  # SQLCipher raises the latter for a bad page.
-        return [str(error) or "a page cannot be decrypted"]
-
-
-def index_integrity(index: Index) -> list[str]:
-    """This uses a connection of its own, so that it reads the disk rather than a cache."""
-    try:
-        db = connect_index(index.path, index.key)
-    except (DatabaseError, MemoryError) as error:
-        return [str(error)]
-    try:
-        return integrity(db)
-    finally:
-        db.close()
 
 
 def search_problems(index: Index) -> list[str]:

@@ -12,14 +12,15 @@ An index that does not fit the log starts again.
 
 import logging
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import sqlite_vec
-from msgspec import Struct, msgpack
+from msgspec import DecodeError, Struct, msgpack
 
 from lanes import search
+from lanes.index.bookmarks import OF_THE_LOG, BookmarkFile
 from lanes.index.documents import documents_of, memory_in
 from lanes.log.lane import Lane
 from lanes.log.reader import LogReader, Trail
@@ -28,10 +29,14 @@ from lanes.system.database import (
     Connection,
     DatabaseError,
     column,
-    connect,
+    connect_encrypted,
     insert_rows,
+    integrity,
+    is_corruption,
     is_disk_fault,
+    is_locked,
     release_cache,
+    remove_database,
     transaction,
     truncate_journal,
     value,
@@ -56,15 +61,7 @@ class Progress(Struct):
 
 
 def connect_index(path: Path, key: bytes) -> Connection:
-    db = connect(
-        path,
-        f"key = \"x'{key.hex()}'\"",
-        "cipher_log_level = NONE",
-        "cipher_hmac_algorithm = HMAC_SHA256",
-        "synchronous = NORMAL",  # The log is the truth, so a lost commit is only done again.
-        "cache_size = -6000",
-        "wal_autocheckpoint = 2000",
-    )
+    db = connect_encrypted(path, key, "cache_size = -6000", "wal_autocheckpoint = 2000")
     db.enable_load_extension(True)
     sqlite_vec.load(db)
     db.enable_load_extension(False)
@@ -78,31 +75,65 @@ class Index:
     is_busy = False  # working through a long backlog
 
     def __init__(
-        self, path: Path, key: bytes, log: Connection, lanes: Mapping[int, Lane], model: str
+        self,
+        path: Path,
+        key: bytes,
+        log: Connection,
+        lanes: Mapping[int, Lane],
+        model: str,
+        tell: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self.path, self.key, self._model = path, key, model
+        """`tell` is given what the user should hear of."""
+        self.path, self.key, self._model, self._tell = path, key, model, tell
         self._lanes, self._log = lanes, LogReader(log, lanes)
         self.db: Connection = None
         # Shards that a caller has just written, and will expect to find. Any thread may add.
         self.awaited: deque[bytes] = deque()
+        self._bookmarks = BookmarkFile(path.parent, key, log, tell)
+        if not path.exists() and last_row(log):
+            tell("the index was missing, and is made afresh from the log")
         try:
             self._open()
-            if not self._matches_log():
-                logger.warning("rebuilding the index, which does not match this log or version")
-                self.reset()
-        except (DatabaseError, ValueError) as error:
-            if is_disk_fault(error):
+            self._hand_over_bookmarks()
+            if self.progress.format != FORMAT:
+                self.reset("was another version's")
+            elif not self._matches_log():
+                self.reset("did not match the log")
+        except (DatabaseError, MemoryError, DecodeError) as error:
+            if not (isinstance(error, DecodeError) or self.is_damaged(error)):
+                self.close()
                 raise
-            logger.warning("rebuilding the index, which would not open")
-            self.reset()
+            self.reset("was damaged")
 
-    def reset(self) -> None:
-        self.close()
-        for suffix in ("-wal", "-shm", ""):
-            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+    def is_damaged(self, error: BaseException) -> bool:
+        """Whether the file is to blame for an error, and not the log, the disk or a bug."""
+        if is_disk_fault(error) or is_locked(error):
+            return False
+        is_in_words = getattr(error, "sqlite_errorname", "") == "SQLITE_CORRUPT_VTAB"
+        return is_in_words or bool(self.problems())
+
+    def problems(self) -> list[str]:
+        """This uses a connection of its own, so that it reads the disk rather than a cache."""
+        try:
+            db = connect_index(self.path, self.key)
+        except (DatabaseError, MemoryError) as error:
+            return [str(error) or "a page cannot be decrypted"] if is_corruption(error) else []
+        with closing(db):
+            return integrity(db)
+
+    def reset(self, why: str = "") -> None:
+        """Start afresh. `why` is left out when the user asked for that."""
+        if why:
+            logger.warning("rebuilding the index, which %s", why)
+            self._tell(f"the index {why}, and is rebuilt from the log; no shard was lost with it")
+        if self.db:
+            self.db.close()
+        self.db = None
+        remove_database(self.path)
         self._open()
 
     def close(self) -> None:
+        self._bookmarks.close()
         if self.db:
             self.db.close()
         self.db = None
@@ -127,18 +158,14 @@ class Index:
         self.search.rest()
 
     def truncate_journal(self) -> bool:
+        self._bookmarks.truncate_journal()
         return truncate_journal(self.db)
 
     def bookmarks(self) -> dict[str, bytes]:
-        packed = self.db.execute("SELECT name, data FROM bookmark").fetchall()
-        return dict(packed)
+        return self._bookmarks.read()
 
     def save_bookmarks(self, changed: Mapping[str, bytes | None]) -> None:
-        with self.writing():
-            rows = [(name, data) for name, data in changed.items() if data is not None]
-            insert_rows(self.db, "INSERT OR REPLACE INTO bookmark", rows)
-            for name in [name for name, data in changed.items() if data is None]:
-                self.db.execute("DELETE FROM bookmark WHERE name = ?", (name,))
+        self._bookmarks.save(changed)
 
     def backlog(self, log: Connection) -> int:
         """Count the log rows still to be read. Any thread may ask, with its own connection."""
@@ -274,10 +301,19 @@ class Index:
             with transaction(self.db):
                 self.db.execute("CREATE TABLE meta (id INTEGER PRIMARY KEY, progress BLOB)")
                 self.db.execute("CREATE TABLE locked (row INTEGER PRIMARY KEY, lane INTEGER)")
-                self.db.execute("CREATE TABLE bookmark (name TEXT PRIMARY KEY, data BLOB)")
                 search.Search().create(self.db)
                 self._save(Progress(revisit=last_revisit(self._log.db)))
         self._load()
+
+    def _hand_over_bookmarks(self) -> None:
+        """Version 0.1.0 kept the bookmarks in this file."""
+        if value(self.db, "SELECT 1 FROM sqlite_schema WHERE name = 'bookmark'"):
+            rows, fits = self.db.execute("SELECT * FROM bookmark").fetchall(), self._matches_log()
+            self.save_bookmarks(
+                {n: data for n, data in rows if fits or not n.startswith(OF_THE_LOG)}
+            )
+            self._bookmarks.truncate_journal()  # This puts them on the disk before they go here.
+            self.db.execute("DROP TABLE bookmark")
 
     def _load(self) -> None:
         self.search = search.Search(self._model)
@@ -286,7 +322,7 @@ class Index:
 
     def _matches_log(self) -> bool:
         progress, log = self.progress, self._log.db
-        if progress.format != FORMAT or progress.row > last_row(log):
+        if progress.row > last_row(log):
             return False
         query = "SELECT id FROM envelope WHERE number = ?"
         return not progress.witness or value(log, query, progress.witness[0]) == progress.witness[1]

@@ -115,9 +115,20 @@ class Log:
 
     def update(self, lane: Lane, **changes: object) -> None:
         membership = structs.replace(lane.membership, **changes)
+        if membership.erasing and not lane.membership.erasing:
+            self.key_file.note_departure(lane.id)
         self.key_file.put(membership)
         lane.membership = membership
         self._publish(self.by_number.values())
+
+    def keep_keys(self) -> None:
+        """Mend the key file, and add the lane keys that only an envelope holds. Otherwise one bad
+        page could take all that was sealed under such a key."""
+        self.key_file.mend()
+        for lane in self.lanes.values():
+            keys = list(dict.fromkeys([*lane.membership.keys, *lane.keys.values()]))
+            if len(keys) > max(len(lane.membership.keys), 1):  # The first came with the lane.
+                self.update(lane, keys=keys)
 
     def erase_some_of(self, lane: Lane) -> bool:
         """Take one short step of erasing a lane that was left, and say whether more remains."""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lanes.system.database import Connection, connect, transaction, value
+from lanes.system.database import Connection, connect, value
 from protocol.errors import MemlaneError
 
 MIGRATIONS = [
@@ -82,10 +82,10 @@ def migrate(db: Connection) -> None:
     if version > len(MIGRATIONS):
         raise MemlaneError(f"log.db has format {version}, from a later memlane: upgrade memlane")
     for number, script in enumerate(MIGRATIONS[version:], version + 1):
-        with transaction(db):
-            for statement in script.split(";\n")[:-1]:
-                db.execute(statement)
-            db.execute(f"PRAGMA user_version = {number}")
+        try:  # A script commits any open transaction first, so it has to begin its own.
+            db.executescript(f"BEGIN IMMEDIATE; {script}\n; PRAGMA user_version = {number}; COMMIT")
+        finally:
+            db.rollback()
 
 
 def last_row(db: Connection) -> int:

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
 
 from msgspec import Struct
 
 from lanes.log.lane import Lane
+from lanes.log.opening import LOG, DamagedLog
 from lanes.log.reader import LogReader, Trail
 from lanes.system.database import Connection
 from protocol import limits
-from protocol.envelopes import Envelope
+from protocol.envelopes import Envelope, payload_digest, read_header
 
 PAGE_ENVELOPES = 512
 PAGE_BYTES = limits.MIB
@@ -44,12 +47,30 @@ def arrivals_after(db: Connection, lane: Lane, position: int) -> list[Arrival]:
     return page
 
 
-def shards_after(reader: LogReader, row: int) -> tuple[int | None, list[Trail]]:
-    """Return the last row of the next span, if any, and the shards first captured within it."""
+def shards_after(
+    reader: LogReader, row: int, past_damage: bool = False
+) -> tuple[int | None, list[Trail]]:
+    """Return the last row of the next span, if any, and the shards first captured within it.
+
+    SQLite does not notice every changed byte, and a changed payload only fails to open. So that no
+    caller takes a part for the whole, that is an error unless `past_damage` is set.
+    """
     if (span := reader.span_after(row, SPAN_ROWS)) is None:
         return None, []
     first, last = span
-    return last, [t for t in reader.touched_between(first, last) if first <= t.document <= last]
+    trails = reader.touched_between(first, last)
+    if not past_damage:
+        _require_intact(reader.db, [e.row for t in trails for e in t.entries if not e.plain])
+    return last, [trail for trail in trails if first <= trail.document <= last]
+
+
+def _require_intact(db: Connection, rows: list[int]) -> None:
+    query = """SELECT header, row - first_row, payload FROM entry CROSS JOIN envelope
+        ON number = envelope WHERE row IN (SELECT value FROM json_each(?)) AND payload NOT NULL"""
+    header_of = lru_cache(1)(read_header)
+    for header, place, payload in db.execute(query, (str(rows),)).fetchall() if rows else ():
+        if header_of(header).entries[place].digest != payload_digest(payload):
+            raise DamagedLog(Path(LOG), "a payload differs from its digest")
 
 
 def _arrival(db: Connection, position: int, identifier: bytes, chain: bytes) -> Arrival:

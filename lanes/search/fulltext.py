@@ -74,8 +74,9 @@ def delete(db: Connection, kind: Kind, rows: Sequence[Row]) -> None:
 
 
 def clear(db: Connection, kind: Kind, part: int) -> None:
-    _command(db, table_of(kind, part), "delete-all", None)
-    _note_change(db, kind, part, State.MERGED)
+    """A part has no table if none of its texts had anything to index."""
+    if _note_change(db, kind, part, State.MERGED):
+        _command(db, table_of(kind, part), "delete-all", None)
 
 
 def merge(db: Connection, urgency: State) -> bool:

@@ -173,7 +173,9 @@ def _unindex(db: Connection, bodies: BodyReader, ids: Array, records: Array) -> 
         texts = [searchable(opened.get(row, "")) for row in body_rows]
         if [_crc(text) for text in texts] != records["checksum"][batch].tolist():
             raise StaleIndex
-        fulltext.delete(db, "body", [*zip(ids[batch].tolist(), texts, strict=True)])
+        # A body that folds to nothing was never added, and deleting it would corrupt the table.
+        rows = zip(ids[batch].tolist(), texts, strict=True)
+        fulltext.delete(db, "body", [(id_, text) for id_, text in rows if text])
 
 
 def _release(db: Connection, columns: Columns, ids: Array, old: Array, new: Array) -> None:

@@ -58,6 +58,22 @@ def connect(path: Path | str, *settings: str) -> Connection:
     return db
 
 
+def connect_encrypted(path: Path, key: bytes, *settings: str) -> Connection:
+    return connect(
+        path,
+        f"key = \"x'{key.hex()}'\"",
+        "cipher_log_level = NONE",
+        "cipher_hmac_algorithm = HMAC_SHA256",
+        "synchronous = NORMAL",  # The log is the truth, so a lost commit is only done again.
+        *settings,
+    )
+
+
+def remove_database(path: Path) -> None:
+    for suffix in ("-wal", "-shm", ""):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
 @contextmanager
 def transaction(db: Connection) -> Iterator[None]:
     try:
@@ -78,6 +94,25 @@ def transaction(db: Connection) -> Iterator[None]:
 def is_disk_fault(error: BaseException) -> bool:
     name = getattr(error, "sqlite_errorname", "")
     return name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY"))
+
+
+def is_locked(error: BaseException) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+
+
+def is_corruption(error: BaseException) -> bool:
+    """SQLCipher raises MemoryError for a page that it cannot decrypt."""
+    name = getattr(error, "sqlite_errorname", "")
+    return isinstance(error, MemoryError) or name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+
+
+def integrity(db: Connection) -> list[str]:
+    """Return the first few things that SQLite finds wrong with the file."""
+    try:
+        lines = column(db, "PRAGMA integrity_check(5)")
+    except (DatabaseError, MemoryError) as error:
+        return [str(error) or "a page cannot be decrypted"]
+    return [line.splitlines()[-1] for line in lines if line != "ok"]
 
 
 def insert_rows(db: Connection, statement: str, rows: Sequence[Sequence[object]]) -> None:

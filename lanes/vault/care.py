@@ -7,7 +7,7 @@ from lanes.backup import restoring, saving
 from lanes.checkup import examining
 from lanes.log.schema import last_row
 from lanes.storage import Storage
-from lanes.system.database import DatabaseError
+from lanes.system.database import DatabaseError, StorageError
 
 ANSWER_SECONDS = 5.0
 
@@ -19,6 +19,11 @@ class Care:
         self.restore = partial(restoring.restore, storage)
         self.examine = partial(examining.examine, storage)
 
+    @property
+    def notices(self) -> list[str]:
+        """What was mended lately without being asked for."""
+        return self._storage.notices
+
     async def rebuild_index(self) -> None:
         await self._storage.rebuild_index()
 
@@ -26,6 +31,6 @@ class Care:
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
                 await self._storage.on_log(last_row, self._storage.log.db)
-        except (TimeoutError, DatabaseError):
+        except (TimeoutError, DatabaseError, StorageError):
             return False
         return True

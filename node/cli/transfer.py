@@ -1,6 +1,7 @@
 """The `scan`, `import` and `export` commands."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -9,6 +10,7 @@ import click
 
 from node.cli.asking import Json, JsonCommand, call, call_with_progress, report
 from node.cli.output import safe, table, warn
+from node.client.connection import NodeUnavailable
 from node.client.launcher import connect
 from node.common.home import memlane_home
 from node.common.text import count
@@ -18,6 +20,7 @@ from protocol.limits import MIB
 
 _CHUNK_BYTES = MIB
 _LINE_BYTES = 7 * MIB
+_SHARD_ID = re.compile(rb'^{"id":"(\w+)"', re.MULTILINE)
 _TOTALS = ("created", "duplicate", "forgotten", "skipped", "excluded", "redactions")
 
 
@@ -111,12 +114,33 @@ def import_(source: str, lane: str | None) -> None:
 def export(lane: str | None) -> None:
     """Print every live shard as JSON Lines, unencrypted.
 
+    If the log is damaged, every intact shard is printed, and the exit status is 1.
+
     \b
     Example:
       memlane export > memory.jsonl
     """
-    client = connect(memlane_home())
-    sys.stdout.buffer.writelines(client.pieces(client.open("export", lane=lane)))
+    home, client, written = memlane_home(), None, set[str]()
+    try:
+        client = connect(home)
+        _print_whole_lines(client.pieces(client.open("export", lane=lane)), written)
+    except MemlaneError as error:
+        names_damage = "doctor --salvage" in str(error)
+        was_refused = client and not names_damage and not isinstance(error, NodeUnavailable)
+        if was_refused or not (home / "keys").exists():
+            raise
+        from node.cli.salvage import export_from_files  # It brings the whole of the storage code.
+
+        export_from_files(home, lane, written, error, is_damaged=names_damage or bool(client))
+
+
+def _print_whole_lines(pieces: Iterator[bytes], ids: set[str]) -> None:
+    """The shards' ids are noted, so that another source can go on where this one breaks off."""
+    rest = b""
+    for piece in pieces:
+        lines, newline, rest = (rest + piece).rpartition(b"\n")
+        ids.update(found.decode() for found in _SHARD_ID.findall(lines))
+        sys.stdout.buffer.write(lines + newline)
     sys.stdout.buffer.flush()
 
 

@@ -6,30 +6,27 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from lanes.checkup.findings import Exposed, Tally
+from lanes.checkup.findings import KEPT_PREFIX, UNFINISHED_SALVAGE, Exposed, Tally
 from lanes.vault import Vault
 from node.operations.doctor.findings import Finding
 
 IDS_SHOWN = 5
-_PRIVATE = ("keys", "log.db*", "index.db*", "node.json", "tenants*", "tenant-key.pem")
-_START_AGAIN = (
-    "save what is readable with `memlane export`, run `memlane down`, move the home folder aside, "
-    "then restore a backup or pair again"
-)
-_REFILL = (
-    "`memlane backup FILE`, `memlane down`, move the home folder aside, `memlane restore FILE`: "
-    "a peer then supplies what was damaged"
-)
+_PRIVATE = (
+    "keys*", "log.db*", "index.db*", "bookmarks.db*", "node.json", "tenants*", "tenant-key.pem"
+)  # fmt: skip
+SALVAGE = "memlane doctor --salvage"
 
 
 async def examine(vault: Vault) -> list[Finding]:
     modes, found = await asyncio.to_thread(_modes, vault.folder), await vault.care.examine()
     if found.broken:
-        why = f"log.db is damaged: {found.broken[0]}"
-        return [modes, Finding("database", "fault", why, _START_AGAIN)]
+        why = f"{vault.folder / 'log.db'} is damaged ({found.broken[0]})"
+        return [modes, Finding("database", "fault", why, SALVAGE)]
     database = Finding("database", "ok", "log.db passes SQLite's integrity check")
     lanes = [_signatures(name, tally) for name, tally in found.lanes]
-    return [modes, database, *lanes, _index(found.index), *_credentials(found.exposed)]
+    repairs = [Finding("repair", "note", notice) for notice in vault.care.notices]
+    repairs += await asyncio.to_thread(_salvages, vault.folder)
+    return [modes, database, *lanes, _index(found.index), *repairs, *_credentials(found.exposed)]
 
 
 def short_ids(found: Sequence[Exposed]) -> list[str]:
@@ -44,13 +41,27 @@ def _signatures(lane: str, tally: Tally) -> Finding:
         "envelopes whose rows differ from their headers": tally.rows,
     }
     if wrong := "; ".join(f"{what}: {count:,}" for what, count in faults.items() if count):
-        fix = _START_AGAIN if tally.unsigned else _REFILL
-        return Finding("log", "fault", f"{lane} is damaged ({wrong})", fix)
+        return Finding("log", "fault", f"{lane} is damaged in log.db ({wrong})", SALVAGE)
     if tally.absent:
         why = f"{lane} lacks payloads ({tally.absent:,}), and asks each peer for them"
-        return Finding("log", "note", why, "`memlane sync`, with the other devices awake")
+        return Finding(
+            "log",
+            "note",
+            why,
+            "`memlane sync`, with the other devices awake, or `memlane restore FILE`",
+        )
     checked = f"signatures: {tally.envelopes:,}, entries: {tally.entries:,}"
     return Finding("log", "ok", f"{lane} is as it was signed ({checked})")
+
+
+def _salvages(home: Path) -> list[Finding]:
+    if (home / UNFINISHED_SALVAGE).exists():
+        return [Finding("repair", "fault", "a salvage was interrupted", SALVAGE)]
+    why = "is a damaged log that a salvage kept, and forgetting does not reach into it"
+    return [
+        Finding("repair", "note", f"{kept} {why}", "delete it once nothing is missing")
+        for kept in sorted(home.glob(f"{KEPT_PREFIX}*"))
+    ]
 
 
 def _index(problems: Sequence[str]) -> Finding:
