@@ -206,6 +206,12 @@ class Storage:
         finally:
             await thread.close()
 
+    async def require_sound_log(self) -> None:
+        """This reads the whole file, so it is for work that must not succeed past a bad page."""
+        async with self.side_thread() as thread:
+            if problems := await thread.run(integrity, thread.db):
+                raise self._file.damaged(problems[0])
+
     async def visit_shards(self, *visitors: Visitor) -> None:
         """Show each shard that this device can read to the visitors, on a side thread."""
         lanes = {lane.number: lane for lane in self.log.lanes.values() if lane.id_key}

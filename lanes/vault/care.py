@@ -6,7 +6,7 @@ from functools import partial
 from lanes.backup import restoring, saving
 from lanes.checkup import examining
 from lanes.log.schema import last_row
-from lanes.storage import Storage
+from lanes.storage import UNCLEARED, Storage
 from lanes.system.database import DatabaseError, StorageError
 
 ANSWER_SECONDS = 5.0
@@ -23,6 +23,14 @@ class Care:
     def notices(self) -> list[str]:
         """What was mended lately without being asked for."""
         return self._storage.notices
+
+    @property
+    def erasure_warnings(self) -> list[str]:
+        """What a forget should add, while a journal still holds what it erased."""
+        return [UNCLEARED] if self._storage.has_uncleared_journals else []
+
+    async def require_sound_log(self) -> None:
+        await self._storage.require_sound_log()
 
     async def rebuild_index(self) -> None:
         await self._storage.rebuild_index()
