@@ -88,6 +88,7 @@ async def restore(caller: Caller, request: Restore) -> Restored:
             return planner.is_agreed("Restore the backup?", result)
 
         asked = (path, request.passphrase, choices, is_agreed)
+        await vault.care.require_sound_log()
         manifest, result.lanes = await vault.care.restore(*asked)
         if result.done and request.keep:
             await vault.lanes.rescue_hidden()

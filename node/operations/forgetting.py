@@ -75,7 +75,7 @@ async def forget(caller: Caller, request: Forget) -> Forgotten:
     if request.exclude:  # This comes first, or a scan could bring more meanwhile.
         await call(caller, "project/exclude", {"project": request.project, "cwd": request.cwd})
     result.forgotten = await vault.forget(chosen)
-    result.warnings = [
+    result.warnings = vault.care.erasure_warnings + [
         f"lane {each.lane} has a copy, under another id, of {count(left, 'shard')} of these"
         for each in others
         if (left := len(each.numbers) + each.refused)

@@ -19,6 +19,7 @@ class Status(Summary, kw_only=True):
     sources: dict[str, ToolSummary] = {}
     problems: list[str] = []
     advice: list[Advice] = []
+    warnings: list[str] = []  # what was mended lately
 
 
 class Working(Struct):
@@ -32,6 +33,7 @@ async def status(caller: Caller, request: Request) -> Status:
     found = Status(device=vault.settings.device, **structs.asdict(await vault.summary()))
     found.problems = [problem.text for problem in problems_of(caller)]
     found.advice = advise(found.lanes)
+    found.warnings = vault.care.notices
     if node := caller.owner_of:
         found.peers, found.listening = peers_of(node.network), node.network.listening
         found.sources = await caller.importer.summary()

@@ -5,10 +5,10 @@ import sqlite3
 import stat
 from contextlib import closing
 
-import msgpack
 import pytest
 import sqlcipher3
 
+from lanes.log.keys import KeyFile
 from protocol.errors import MemlaneError
 from tests.guarantees.watched import observed, watched
 from tests.harness import wait_until
@@ -75,7 +75,7 @@ def test_an_index_opens_only_with_the_key_of_its_own_home(used):
     def tables(key_home):
         with closing(sqlcipher3.connect(used.home / "index.db")) as db:
             if key_home:
-                key = msgpack.unpackb((key_home / "keys").read_bytes())["index_key"]
+                key = KeyFile(key_home / "keys").keys.index_key
                 db.execute(f"PRAGMA key = \"x'{key.hex()}'\"")
                 db.execute("PRAGMA cipher_log_level = NONE")
                 db.execute("PRAGMA cipher_hmac_algorithm = HMAC_SHA256")
