@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lanes.search import briefing, fulltext, labels, schema, substring, vectors, writer
+from lanes.search import briefing, fulltext, kin, labels, schema, vectors, writer
 from lanes.search.columns import NAMES, Array, Columns, View, integers
 from lanes.search.filters import visible
 from lanes.search.models import Loader, Model
@@ -47,9 +47,6 @@ class Search:
         with self._loading:
             self._loaded = self._loaded or Columns(db)
             return self._loaded
-
-    def view(self, db: Connection) -> View:
-        return self._columns(db).view
 
     def _model(self, db: Connection) -> Model | None:
         return self._loader.model() if _has_documents(db) else None
@@ -186,11 +183,11 @@ class Search:
         at = ids.index(shard)
         return ids[max(at - before, 0) : at + after + 1]
 
-    def containing(
-        self, db: Connection, bodies: BodyReader, text: str, filters: Filters
-    ) -> list[int]:
-        """Return every shard that has exactly this text, in any case, even inside a longer word."""
-        return substring.containing(db, self._columns(db).view, bodies, text, filters)
+    def same_message(self, db: Connection, shards: Sequence[int], block: int) -> list[list[int]]:
+        return kin.same_message(self._columns(db).view, shards, block)
+
+    def same_text(self, db: Connection, shards: Sequence[int]) -> list[int]:
+        return kin.same_text(self._columns(db).view, shards)
 
     def most_useful(self, db: Connection, filters: Filters, now: int) -> list[int]:
         return briefing.most_useful(db, *self._shards(db, filters), filters, now)

@@ -11,7 +11,6 @@ from lanes.intake.prepare import POSITIONS_PER_RECORD
 from lanes.intake.redaction.parts import SHORTEST_PART
 from lanes.log.lane import Lane
 from lanes.log.reader import Trail
-from lanes.search import kin
 from lanes.shards.results import Chosen
 from lanes.shards.writing import id_in, require_reach
 from protocol.entries import Kind, Sensitivity
@@ -79,7 +78,7 @@ def by_ids(reader: Reader, prefixes: Sequence[str], lane: str | None) -> list[in
 def with_parts(reader: Reader, numbers: Sequence[int]) -> list[int]:
     """Add the other parts of each long message."""
     found = dict.fromkeys(numbers)
-    for parts in kin.same_message(reader.search.view(reader.db), numbers, POSITIONS_PER_RECORD):
+    for parts in reader.search.same_message(reader.db, numbers, POSITIONS_PER_RECORD):
         if not found.keys() >= set(parts):
             # Short rows that merely share a time are not parts: only the last part can be short.
             shards = [shard for _, shard in _live(reader, parts)]
@@ -100,7 +99,7 @@ def copies_of(reader: Reader, numbers: Sequence[int]) -> list[int]:
     ]
     shared = [trail for trail in reader.log.shards(ids) if merge(trail.entries)]
     bodies = {shard.content.body for _, shard in live}
-    alike = set(kin.same_text(reader.search.view(reader.db), numbers)).difference(numbers)
+    alike = set(reader.search.same_text(reader.db, numbers)).difference(numbers)
     identical = [t for t, shard in _live(reader, sorted(alike)) if shard.content.body in bodies]
     return [t.document for t in (*shared, *identical) if not t.lane.membership.erasing]
 

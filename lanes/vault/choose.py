@@ -19,7 +19,9 @@ from lanes.shards.results import SAMPLES, Chosen
 from lanes.shards.reviving import STEP
 from lanes.storage import Storage
 from lanes.system.database import batches
+from protocol.entries import Content
 from protocol.facts import Role
+from protocol.merge import merge
 
 _ALL = 2**31
 
@@ -50,6 +52,14 @@ class Choose:
         return await self.by_filters(
             Filters(lanes=[self._storage.log.named(name).number], retracted=True)
         )
+
+    async def said_by(self, agent: str) -> dict[bytes, Content]:
+        """Return what each of this agent's live shards holds, by its id."""
+        found = {}
+        for batch in batches(await self.by_filters(Filters(agent=agent, retracted=True)), STEP):
+            trails = await self._storage.peek(lambda r, numbers: r.log.documents(numbers), batch)
+            found |= {t.id: shard.content for t in trails if (shard := merge(t.entries))}
+        return found
 
     async def copies_of(self, numbers: Sequence[int]) -> list[int]:
         """Return the other shards that say the same as these, in any lane."""

@@ -1,11 +1,13 @@
 """The `doctor` command."""
 
+from typing import Any
+
 import click
 from msgspec.structs import asdict
 
-from node.cli.asking import Json, JsonCommand, call_with_progress, confirm, report
-from node.cli.options import yes_option
-from node.cli.output import dim, safe, warn
+from node.cli.asking import Json, JsonCommand, call_with_progress, report
+from node.cli.output import dim, safe
+from node.cli.plans import carry_out, plan_options
 from node.common.home import memlane_home
 from node.common.text import count
 from node.operations.doctor.findings import of_problem
@@ -18,8 +20,13 @@ _COLOURS = {"ok": "green", "note": "yellow", "fault": "red"}
 @click.option("--rebuild-index", is_flag=True, help="Make the index afresh from the log first.")
 @click.option("--redact", is_flag=True, help="Remove credentials that today's rules find.")
 @click.option("--salvage", is_flag=True, help="Rebuild a damaged log from what is readable.")
-@yes_option
-def doctor(rebuild_index: bool, redact: bool, salvage: bool, yes: bool) -> None:
+@click.option(
+    "--forget-copies", is_flag=True, help="Erase chats that Codex copied from other agents."
+)
+@plan_options
+def doctor(
+    rebuild_index: bool, redact: bool, salvage: bool, forget_copies: bool, **options: Any
+) -> None:
     """Check the stored data, and explain why a peer is not seen.
 
     Exits with 1 if it finds a fault.
@@ -29,22 +36,16 @@ def doctor(rebuild_index: bool, redact: bool, salvage: bool, yes: bool) -> None:
       memlane doctor
       memlane doctor --redact
     """
-    if redact and not yes:
-        preview = call_with_progress("redact")
-        if preview["replaceable"]:
-            for warning in preview["warnings"]:
-                warn(warning)
-            click.echo(f"Among them: {', '.join(preview['ids'])}", err=True)
-            shards = count(preview["replaceable"], "shard")
-            confirm(f"Replace {shards} with redacted copies, on every device and for good?")
-    replaced = call_with_progress("redact", yes=True) if redact else {}
+    mended = {}
+    if forget_copies:
+        mended["forgotten"] = carry_out("forget/copies", **options)["forgotten"]
+    if redact:
+        replaced = carry_out("redact", **options)
+        mended |= {"redacted": replaced["redacted"], "warnings": replaced["warnings"]}
     answer = _diagnose(rebuild_index)
     if salvage:
         answer = _salvaged(answer)
-    if redact:
-        answer["redacted"] = replaced["replaced"]
-        answer["warnings"] = replaced["warnings"] if yes else []
-    report(answer, _print_findings)
+    report(mended | answer, _print_findings)
     faults = [finding for finding in answer["findings"] if finding["level"] == "fault"]
     if faults:
         raise MemlaneError(
@@ -82,6 +83,8 @@ def _print_salvage(done: Json | None) -> None:
 def _print_findings(answer: Json) -> None:
     if "salvaged" in answer:
         _print_salvage(answer["salvaged"])
+    if "forgotten" in answer:
+        click.echo(f"Forgot {count(answer['forgotten'], 'copied shard')}.\n")
     if "redacted" in answer:
         click.echo(f"Replaced {count(answer['redacted'], 'shard')} with redacted copies.\n")
     for finding in answer["findings"]:

@@ -21,7 +21,7 @@ from protocol.limits import MIB
 _CHUNK_BYTES = MIB
 _LINE_BYTES = 7 * MIB
 _SHARD_ID = re.compile(rb'^{"id":"(\w+)"', re.MULTILINE)
-_TOTALS = ("created", "duplicate", "forgotten", "skipped", "excluded", "redactions")
+_TOTALS = ("created", "duplicate", "forgotten", "skipped", "excluded", "redactions", "private")
 
 
 def print_report(answer: Json) -> None:
@@ -33,6 +33,7 @@ def print_report(answer: Json) -> None:
     }
     notes = [f"{answer[field]:,} {words}" for field, words in others.items() if answer[field]]
     notes += [f"{count(answer['redactions'], 'credential')} removed"] * bool(answer["redactions"])
+    notes += [f"{count(answer['private'], 'private span')} left out"] * bool(answer["private"])
     aside = f" ({', '.join(notes)})" if notes else ""
     click.echo(f"Imported {count(answer['created'], 'shard')}{aside}.")
 
@@ -84,7 +85,8 @@ def scan(**options: Any) -> None:
 @click.command("import", cls=JsonCommand)
 @click.argument("source", metavar="FILE|FOLDER|URL")
 @click.option("--lane", help="By default personal.")
-def import_(source: str, lane: str | None) -> None:
+@click.option("--revive", is_flag=True, help="Also bring back what was forgotten.")
+def import_(source: str, **options: Any) -> None:
     """Import JSON Lines, chat exports, Markdown or YouTube.
 
     With - for FILE, read JSON Lines from standard input. Rows that cannot be read are named, the
@@ -95,13 +97,13 @@ def import_(source: str, lane: str | None) -> None:
       memlane import chatgpt-export.zip
     """
     if source == "-":
-        answer = _import_stream(sys.stdin.buffer, lane)
+        answer = _import_stream(sys.stdin.buffer, options)
     elif os.path.exists(source) and not os.path.isfile(source) and not os.path.isdir(source):
         with open(source, "rb") as pipe:  # The node cannot open this process's pipes.
-            answer = _import_stream(pipe, lane)
+            answer = _import_stream(pipe, options)
     else:
         path = source if "://" in source else os.path.realpath(source)
-        answer = call_with_progress("import", path=path, lane=lane)
+        answer = call_with_progress("import", path=path, **options)
     warn_of_problems(answer)
     report(answer, print_report)
     if answer["skipped"]:
@@ -144,12 +146,12 @@ def _print_whole_lines(pieces: Iterator[bytes], ids: set[str]) -> None:
     sys.stdout.buffer.flush()
 
 
-def _import_stream(stream: BinaryIO, lane: str | None) -> Json:
-    total: Json = call("import", lines="", lane=lane)
+def _import_stream(stream: BinaryIO, options: Json) -> Json:
+    total: Json = call("import", lines="", **options)
     for first_line, lines in _chunks(stream):
-        answer = call("import", lines=lines, first_line=first_line, lane=lane)
+        answer = call("import", lines=lines, first_line=first_line, **options)
         total |= {name: total[name] + answer[name] for name in _TOTALS}
-        total["warnings"] = total["warnings"] or answer["warnings"]
+        total["warnings"] = list(dict.fromkeys([*total["warnings"], *answer["warnings"]]))
         total["problems"] = [*total["problems"], *answer["problems"]][:50]
     return total
 

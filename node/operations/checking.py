@@ -5,10 +5,14 @@ from typing import Literal
 
 from msgspec import Struct
 
+from lanes.index.views import moment
+from node.common import times
 from node.operations.advice import advise
 from node.operations.context import Caller
-from node.operations.doctor import peers, storage
+from node.operations.doctor import copies, peers, storage
 from node.operations.doctor.findings import Finding, of_problem
+from node.operations.forgetting import Forget, Forgotten, forget
+from node.operations.plans import Confirmable
 from node.operations.problems import problems_of
 from node.operations.registry import operation
 from node.operations.requests import Request
@@ -40,6 +44,8 @@ async def doctor(caller: Caller, request: Doctor) -> Diagnosis:
     if request.rebuild_index:
         await vault.care.rebuild_index()
     findings = await storage.examine(vault)
+    if not any(each.check == "database" and each.level == "fault" for each in findings):
+        findings += await copies.examine(node)
     of_peers = await peers.examine(node.network)  # It dials, and so may bring problems to light.
     for part, text in problems_of(caller):
         check = "network" if part in NETWORK_JOBS else "peers" if part == "sync" else "node"
@@ -51,6 +57,14 @@ async def doctor(caller: Caller, request: Doctor) -> Diagnosis:
         findings.append(Finding("lanes", advice.level, f"{advice.lane}: {cause}", step))
     findings += of_peers
     return Diagnosis(all(finding.level != "fault" for finding in findings), findings)
+
+
+@operation("forget/copies")
+async def forget_copies(caller: Caller, request: Confirmable) -> Forgotten:
+    """Erase the chats that Codex copied from other agents, once the plan is confirmed."""
+    if ids := await copies.stored_copies(caller.node):
+        return await forget(caller, Forget(ids=ids, yes=request.yes, plan=request.plan))
+    return Forgotten(done=True, as_of=moment(times.now()))
 
 
 @operation("health")

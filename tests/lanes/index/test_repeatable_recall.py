@@ -1,6 +1,4 @@
-"""Answers that must not depend on earlier questions, or on where a phrase is cut."""
-
-import pytest
+"""Answers that must not depend on earlier questions."""
 
 from lanes.search.types import Filters, Query
 from lanes.storage import Storage, VaultSettings
@@ -23,22 +21,3 @@ async def test_a_stop_word_does_not_change_the_ranking_of_a_word_with_its_stem(t
     async with Storage(tmp_path, VaultSettings("laptop")) as vault:
         await vault.read(keyword_order, "us")
         assert await vault.read(keyword_order, "use") == alone
-
-
-@pytest.mark.parametrize(
-    ("body", "phrase"),
-    [
-        ("新しいデータベース", "しいデータ"),
-        ("新しいテ\u3099ータヘ\u3099ース", "ータヘ"),
-        ("ﾃﾞｰﾀﾍﾞｰｽ", "ｰﾀﾍ"),
-    ],
-    ids=["composed", "decomposed", "half width"],
-)
-async def test_matching_finds_a_phrase_that_ends_before_a_voicing_mark(tmp_path, body, phrase):
-    async with Storage(tmp_path, VaultSettings("laptop")) as vault:
-        await store(vault, body)
-        await vault.catch_up()
-        found = await vault.read(
-            lambda reader: reader.search.containing(reader.db, reader.log.bodies, phrase, Filters())
-        )
-        assert len(found) == 1

@@ -44,32 +44,3 @@ def test_counts_and_facets_leave_out_amendments_and_retracted_shards(filled):
     search, db = filled
     assert search.counts(db) == {1: 3, 2: 1}
     assert search.facets(db, ALL)["project"] == [("shop", 2), ("blog", 1)]
-
-
-@pytest.mark.parametrize(
-    ("text", "shards"),
-    [
-        ("LISTENS ON PORT 5433", [1]),
-        ("stens on port 54", [1, 2]),
-        ("listen on port", []),
-        ("on  port", []),
-        ("hunter2", [3]),
-        ("das wörterbuch der", [3]),
-        ("das worterbuch der", []),
-        ("据库迁", [4]),
-        ("Vault Key", [5]),
-        ("homelab", [5]),
-        ("later remark", [2]),
-        ("", []),
-    ],
-)
-def test_containing_is_exact_but_for_case(index, text, shards):
-    index.put(
-        document(1, "It listens on port 5433"),
-        document(2, "It listens on port 5432"),
-        document(3, "pass=xhunter2x, das WÖRTERBUCH der Welt"),
-        document(4, "把数据库迁移"),
-        document(5, "", title="The vault key", tags=["homelab"], sensitivity=2),
-        document(6, "A later remark", shard=2),
-    )
-    assert index.search.containing(index.reader, index.bodies, text, ALL) == shards

@@ -37,7 +37,6 @@ def test_a_filter_finds_the_one_weak_match_among_hundreds(index, shows, hides):
     for options, expected in ((shows, [wanted]), (hides, [])):
         assert index.find("deploy", **options) == expected
         assert search.timeline(db, Filters(**options), "event", 5) == expected
-        assert search.containing(db, index.bodies, "deploy", Filters(**options)) == expected
 
 
 def test_as_of_undoes_later_amendments_and_retractions(index):
