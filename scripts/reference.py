@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from node.cli import memlane
-from node.common.settings import Settings
+from node.common.settings import NEED_RESTART, Settings
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 NOTICE = "<!-- Written by scripts/reference.py. -->\n"
@@ -32,8 +32,12 @@ All state and settings are in one folder, the home: `MEMLANE_HOME`, or by defaul
 `~/.local/share/memlane`, `~/Library/Application Support/memlane` or `%LOCALAPPDATA%\\memlane`.
 
 Settings go in `config.toml` there. Each is also a variable, such as `MEMLANE_MDNS=0`, which wins
-over the file. In a variable, a list is words between commas, or TOML. The node reads settings
-when it starts, so run `memlane down` after a change.
+over the file. In a variable, a list is words between commas, or TOML. `memlane config` shows the
+settings, and `memlane config KEY VALUE` checks one and saves it.
+
+A setting applies when it is saved, except those marked *restart*, which apply after `memlane down`;
+`status` names any that are waiting. While the file has a mistake, importing and routing are paused
+and `status` says why. [Projects](projects.md) has the details, and explains exclusions and routes.
 
 ```toml
 exclude_projects = ["client-*"]
@@ -63,7 +67,9 @@ def settings() -> Iterator[str]:
     hints = get_type_hints(Settings, include_extras=True)
     for field in msgspec.structs.fields(Settings):
         default = "{}" if field.default is msgspec.NODEFAULT else json.dumps(field.default)
-        yield f"| `{field.name}` | `{default}` | {get_args(hints[field.name])[1].description} |\n"
+        meaning = get_args(hints[field.name])[1].description
+        restart = " *restart*" if field.name in NEED_RESTART else ""
+        yield f"| `{field.name}` | `{default}` | {meaning}{restart} |\n"
 
 
 def main() -> None:

@@ -1,12 +1,21 @@
 """Filters as a mask over all documents, so that they apply before any cut."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lanes.search.columns import Array, View, among, integers
-from lanes.search.labels import ORIGIN_FIELDS
-from lanes.search.schema import listed
-from lanes.search.types import Filters
+from lanes.search.labels import ORIGIN_FIELDS, lookup
+from lanes.search.schema import LISTED, listed
+from lanes.search.types import Filters, Tally
 from lanes.system.database import Connection
+
+_DOMAIN, _NAME = ORIGIN_FIELDS.index("domain"), ORIGIN_FIELDS.index("project")
+# An imported row may name a project and no domain. The name then stands in for it.
+_OF_PROJECTS = (
+    f"coalesce(nullif(origin.key ->> {_DOMAIN}, ''), origin.key ->> {_NAME})"
+    f" COLLATE NOCASE IN {LISTED}"
+)
 
 
 def visible(db: Connection, view: View, filters: Filters) -> Array:
@@ -42,10 +51,18 @@ def _label_queries(filters: Filters) -> list[tuple[str, str, list[str]]]:
         # In a thread's key, a comma and the lane follow this.
         start = listed([filters.thread]).removesuffix("]")
         queries.append(("thread", "thread WHERE key > ? AND key < ?", [f"{start},", f"{start}-"]))
-    wanted = {field: value for field in ORIGIN_FIELDS if (value := getattr(filters, field))}
-    if wanted:
-        tests = " AND ".join(f"? COLLATE NOCASE IN ({_origin_values(field)})" for field in wanted)
-        queries.append(("origin", f"origin WHERE {tests}", [*wanted.values()]))
+    aliases = {"domain": filters.domain_aliases, "project": filters.project_aliases}
+    tests, values = [], []
+    for field in ORIGIN_FIELDS:
+        if value := getattr(filters, field):
+            test = f"? COLLATE NOCASE IN ({_origin_values(field)})"
+            values.append(value)
+            if aliases.get(field):
+                test = f"({test} OR {_OF_PROJECTS})"
+                values.append(listed(aliases[field]))
+            tests.append(test)
+    if tests:
+        queries.append(("origin", f"origin WHERE {' AND '.join(tests)}", values))
     return queries
 
 
@@ -54,6 +71,20 @@ def _origin_values(field: str) -> str:
     return ", ".join(f"key ->> {ORIGIN_FIELDS.index(name)}" for name in fields)
 
 
-def in_domain(db: Connection, view: View, shards: Array, domain: str) -> Array:
-    query = f"SELECT group_concat(id) FROM origin WHERE {_origin_values('domain')} = ?"
-    return among(view["origin"][shards], integers(db.execute(query, (domain,)).fetchone()[0]))
+def in_domain(db: Connection, view: View, shards: Array, domains: str | Sequence[str]) -> Array:
+    query = f"SELECT group_concat(id) FROM origin WHERE {_OF_PROJECTS}"
+    wanted = listed([domains] if isinstance(domains, str) else domains)
+    return among(view["origin"][shards], integers(db.execute(query, (wanted,)).fetchone()[0]))
+
+
+def tally_projects(db: Connection, view: View, shards: Array) -> list[Tally]:
+    """Count these shards by project. One project may have several tallies."""
+    origins = view["origin"][shards]
+    totals = np.bincount(origins)
+    latest = np.zeros(len(totals), np.int64)
+    np.maximum.at(latest, origins, view["learned_time"][shards])
+    return [
+        Tally(origin[_DOMAIN], origin[_NAME], int(totals[number]), int(latest[number]))
+        for number, origin in lookup(db, "origin", np.flatnonzero(totals).tolist()).items()
+        if origin[_DOMAIN] or origin[_NAME]
+    ]

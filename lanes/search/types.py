@@ -61,6 +61,9 @@ class Filters(Struct, kw_only=True):
     tags: Sequence[str] = ()  # A shard must have all of these.
     domain: str | None = None
     project: str | None = None  # This is a project's short name or its domain.
+    # Shards of these other domains pass `domain`, or `project`, too.
+    domain_aliases: Sequence[str] = ()
+    project_aliases: Sequence[str] = ()
     kind: str | None = None
     agent: str | None = None
     user: str | None = None
@@ -76,8 +79,8 @@ class Query(Struct, kw_only=True):
     filters: Filters
     limit: int
     now: int
-    # Shards of this domain, the working directory's, rank higher. No others are excluded.
-    near_domain: str = ""
+    # Shards of the working directory's domain, or domains, rank higher. No others are excluded.
+    near_domain: str | Sequence[str] = ""
     prefix: bool = False  # If true, the last word is still being typed.
 
 
@@ -85,6 +88,15 @@ class Ranked(Struct):
     shard: int
     score: float
     signals: dict[str, float]  # This has each signal's part of the score.
+
+
+class Tally(Struct, frozen=True):
+    """The shards that have one domain and project name."""
+
+    domain: str
+    name: str
+    shards: int
+    last_learned: int
 
 
 Clock = Literal["event", "learned"]

@@ -6,13 +6,13 @@ import click
 
 # Help lists them in this order, under these headings.
 SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
-    "The node": {"running": ("up", "down", "serve"), "status": ("status",)},
+    "The node": {"running": ("up", "down", "serve"), "status": ("status",), "config": ("config",)},
     "Finding": {"finding": ("recall", "show", "history", "timeline")},
     "Writing": {
         "revising": ("capture", "amend", "retract", "verify", "mark"),
         "forgetting": ("forget", "redact"),
     },
-    "In and out": {"transfer": ("scan", "import", "export")},
+    "In and out": {"transfer": ("scan", "import", "export"), "projects": ("project",)},
     "Agents and apps": {
         "connecting": ("connect", "disconnect"),
         "agents": ("mcp", "hook"),

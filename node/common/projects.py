@@ -1,97 +1,217 @@
-"""Which project a folder belongs to, named alike in every worktree, clone and machine."""
+"""Which project a folder belongs to, named alike in every worktree, clone and machine.
 
+A project with a remote is known by it. One without is `local/KEY/NAME`, where the key is a hash of
+its path below the home folder. Release 0.1.0 wrote `local/NAME`, here called a keyless domain,
+which could not tell two folders of one name apart.
+"""
+
+import hashlib
 import os
 import re
-import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-_FRESH_SECONDS = 30
-_CACHED = 4096
-_GIT_FILE_BYTES = 1 << 20
+from msgspec import Struct, structs
 
-_REMOTE = re.compile(
-    r"[a-z][a-z0-9+.-]*://(?:.*@)?(?P<host>[^/:@]+)(?::\d*)?/(?P<path>[^?#@]+)(?:[?#].*)?"
-    r"|(?:[^/]*@)?(?P<scp_host>[^/:@\\]{2,}):(?!//)(?P<scp_path>[^?#@]+)"
-)
-# Hosts that spell one repository differently over SSH and HTTPS.
-_SPELLINGS = (
-    (r"^(?:www|ssh|altssh)\.(github\.com|gitlab\.com|bitbucket\.org)/", r"\1/"),
-    (r"^(github\.com|gitlab\.com|bitbucket\.org)[-_][^/]*/", r"\1/"),  # an SSH alias per account
-    (r"^(?:ssh\.dev\.azure|vs-ssh\.visualstudio)\.com/v3/", "dev.azure.com/"),
-    (r"^([^./]+)\.visualstudio\.com/(?:defaultcollection/)?", r"dev.azure.com/\1/"),
-    (r"^([^/]+)/scm/(?=[^/]+/[^/]+$)", r"\1/"),
-    (r"/_git/", "/"),
-)
+from node.common.repositories import Repository, remote_domain, repository_at
+
 # Worktrees kept away from their repository, which only the name in the path ties them to.
 _DISTANT_WORKTREE = re.compile(
     r"/(?:\.codex/worktrees/[^/]+|\.cursor/worktrees|\.claude-worktrees|conductor/workspaces)"
     r"/([^/]+)"
 )
 _NEAR_WORKTREE = re.compile(r"(?:/\.claude/|/\.|[.-])worktrees/[^/]")
+# Roots and home folders, also those of other machines, whose histories may be copied here.
+_NO_PROJECT = re.compile(r"(?:(?:/mnt/[a-z]|[a-z]:)?(?:/(?:home|users)(?:/[^/]+)?)?|/root)", re.I)
+_LOCAL = re.compile(r"local/(?:[0-9a-f]{8}/)?([^/]+)")
+_PLAIN, _GONE = "plain", "gone"
+_ENTRIES_DATED = 200
 
 
 class Project(NamedTuple):
-    domain: str  # example.org/acme/shop, or local/shop without a remote
+    domain: str  # example.org/acme/shop, or local/1f2e3d4c/shop without a remote
     name: str
+
+    @classmethod
+    def of(cls, domain: str) -> "Project":
+        return cls(domain, domain.rpartition("/")[2])
+
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        """Everything that a user may call it."""
+        return tuple(filter(None, (*self, keyless(self.domain))))
+
+    def matches(self, pattern: str) -> bool:
+        return any(each == pattern or fnmatchcase(each, pattern) for each in self.spellings)
+
+
+class Folder(Struct, array_like=True, frozen=True, gc=False):
+    """What is remembered of a folder, for the day that it has changed or is gone."""
+
+    domain: str
+    # For a repository's top folder this is its birth, and for a folder outside any repository it
+    # is `plain` or `gone`. It is empty for subfolders and worktrees.
+    birth: str = ""
+    # The folder had no remote when it was first seen, and is at least as old as this time.
+    # A time of 0 says that release 0.1.0 is known to have stored shards for it.
+    local_since: int | None = None
+    # These are the domains that the folder had before, each with its own `local_since`.
+    formerly: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def local_history(self) -> tuple[tuple[str, int], ...]:
+        own = () if self.local_since is None else ((self.domain, self.local_since),)
+        return (*self.formerly, *own)
 
 
 class Projects:
-    """Finds projects, and remembers them in `known` for the day their folders are gone."""
+    """Finds projects. `known` gains what it learns, and `renamed` each old and new domain of a
+    project that has gained or changed its remote."""
 
-    def __init__(self, known: Mapping[str, str] | None = None) -> None:
-        self.known = dict(known or {})  # folder -> domain
-        self._answers: dict[tuple[str, str], Project] = {}
-        self._expires = 0.0
+    def __init__(self, known: Mapping[str, Folder] | None = None, home: str = "") -> None:
+        self.known = dict(known or {})
+        self.renamed: list[tuple[str, str]] = []
+        self.is_upgrading = False  # The folders come from a transcript that 0.1.0 has read.
+        home = home or os.path.expanduser("~")
+        self._homes = (portable(home), portable(os.path.realpath(home)))
 
     def locate(self, folder: str, remote: str = "") -> Project:
-        if time.monotonic() > self._expires or len(self._answers) > _CACHED:
-            self._answers, self._expires = {}, time.monotonic() + _FRESH_SECONDS
-        answers = self._answers
-        if (folder, remote) not in answers:
-            domain = self._domain(portable(folder), remote)
-            answers[folder, remote] = Project(domain, domain.rpartition("/")[2])
-        return answers[folder, remote]
+        """`remote` is the one that a transcript recorded, which may no longer be the folder's."""
+        path, told = portable(folder), remote_domain(remote)
+        if path in self._homes or "\0" in path or (folder and not path):
+            return Project.of("")
+        if told and path and not _is_present(path):
+            self._remember(path, told, over=(_GONE,))
+            self.known.setdefault(_main_folder(path), Folder(told))
+        found = self._domain(path) if path else ""
+        return Project.of(told or found)
 
-    def _domain(self, folder: str, remote: str) -> str:
-        if domain := remote_domain(remote):
-            if folder:
-                self.known[folder] = domain
-                self.known.setdefault(_main_folder(folder), domain)
-            return domain
-        if not folder:
-            return ""
-        present = os.path.isabs(folder) and os.path.isdir(folder)
-        # A dotfiles repository in the home folder does not own every folder below it.
-        home = portable(os.path.expanduser("~"))
+    def locate_elsewhere(self, folder: str) -> Project:
+        """Name a folder of another machine by its path, without looking at the disk."""
+        path = portable(folder)
+        if _NO_PROJECT.fullmatch(path):
+            return Project.of("")
+        return Project.of(self.known.setdefault(path, Folder(self._local(path), _GONE, 1)).domain)
+
+    def look_again(self) -> None:
+        """Notice the remotes that known repositories have gained or changed."""
+        for path, folder in list(self.known.items()):
+            if folder.birth or folder.local_since is not None:
+                self._repository_domain(Path(path))
+
+    def adopt(self, domains: Mapping[str, str]) -> None:
+        """Take over the domains that release 0.1.0 remembered for folders."""
+        tops, others = defaultdict[str, set[str]](set), {}
+        for path, domain in domains.items():
+            if top := next((each for each in _upwards(path) if domain == keyless_at(each)), None):
+                self.known[top] = Folder(self._local(top), _PLAIN, 0)
+                self.known.setdefault(path, Folder(self._local(top)))
+                tops[domain].add(self._local(top))
+            else:
+                others[path] = domain
+        for path, domain in others.items():  # These have a remote, or are worktrees.
+            self.known[path] = Folder(min(tops[domain]) if len(tops[domain]) == 1 else domain)
+
+    def _domain(self, folder: str) -> str:
+        present = _is_present(folder)
         for parent in _upwards(folder):
-            if parent == home != folder:
+            # A dotfiles repository in the home folder does not own the folders below it.
+            if parent in self._homes:
                 break
-            if os.path.isabs(parent) and (domain := _repository_domain(Path(parent))):
-                self.known[parent] = self.known[folder] = domain
+            if os.path.isabs(parent) and (domain := self._repository_domain(Path(parent))):
+                self._remember(parent, domain)
+                self._remember(folder, domain)
                 return domain
-            if not present and parent in self.known and not os.path.isdir(parent):
-                return self.known[parent]
-        return self._guess(folder, present)
-
-    def _guess(self, folder: str, present: bool) -> str:
+            before = self.known.get(parent)
+            if before and not present and not os.path.isdir(parent):
+                if before.birth not in (_PLAIN, _GONE):
+                    return before.domain
+                if parent == folder:
+                    return self._plain_domain(folder, present)
         if not present and (match := _DISTANT_WORKTREE.search(folder)):
             name = match[1].lower()
-            namesakes = {domain for domain in self.known.values() if domain.endswith(f"/{name}")}
-            return namesakes.pop() if len(namesakes) == 1 else _local(name)
+            namesakes = {f.domain for f in self.known.values() if f.domain.endswith(f"/{name}")}
+            return namesakes.pop() if len(namesakes) == 1 else self._local(folder[: match.end()])
         if not present and (main := _main_folder(folder)) != folder:
-            return self._domain(main, "")
-        return project_by_name(folder).domain
+            return self._domain(main)
+        if folder in self._homes or _NO_PROJECT.fullmatch(folder):
+            return ""
+        return self._plain_domain(folder, present)
+
+    def _plain_domain(self, folder: str, present: bool) -> str:
+        path = portable(os.path.realpath(folder)) if present else folder
+        found = self.known.get(path)
+        if not found or found.birth not in (_PLAIN, _GONE):
+            domain = self._local(path, found.birth if found else "")
+            found = Folder(domain, _GONE, _age(path) if present else 1)
+        self._note(path, structs.replace(found, birth=_PLAIN) if present else found)
+        self._remember(folder, found.domain)
+        return found.domain
+
+    def _repository_domain(self, top: Path, clones: int = 3) -> str:
+        """Return the domain of the repository whose top folder this is, or ""."""
+        if (repository := repository_at(top)) is None:
+            return ""
+        path, remote, birth = portable(str(repository.root)), repository.remote, repository.birth
+        domain = remote_domain(remote)
+        if remote and not domain and clones:  # It may be a clone of a folder on this machine.
+            origin = repository.root / remote.removeprefix("file://").removesuffix("/.git")
+            domain = self._repository_domain(origin, clones - 1)
+        before = self.known.get(path)
+        if before and _continues(before, repository, domain):
+            if domain and domain != before.domain:
+                self.renamed.append((before.domain, domain))
+            found = Folder(domain or before.domain, birth, before.local_since)
+        elif domain:
+            found = Folder(domain, birth)
+        else:
+            # The birth goes into the key, or a reused folder would inherit the earlier project.
+            is_reused = before and before.birth
+            found = Folder(self._local(path, birth if is_reused else ""), birth, _age(path))
+        self._note(path, found)
+        for worktree in map(portable, repository.worktrees()):
+            if (guessed := self.known.get(worktree)) and guessed.birth == _GONE:
+                self.renamed.append((guessed.domain, found.domain))
+            self._remember(worktree, found.domain, over=(_GONE,))
+        return found.domain
+
+    def _note(self, path: str, found: Folder) -> None:
+        if before := self.known.get(path):
+            earlier = before.formerly if before.domain == found.domain else before.local_history
+            found = structs.replace(found, formerly=earlier)
+        was_used = self.is_upgrading and found.local_since
+        self.known[path] = structs.replace(found, local_since=0) if was_used else found
+
+    def _remember(self, path: str, domain: str, over: tuple[str, ...] = ()) -> None:
+        """Tie a folder to a project that lies elsewhere, unless it is a project's own folder."""
+        if path not in self.known or self.known[path].birth in ("", *over):
+            self._note(path, Folder(domain))
+
+    def _local(self, path: str, salt: str = "") -> str:
+        below = (f"~{path[len(home) :]}" for home in self._homes if path.startswith(f"{home}/"))
+        place = next(below, path)
+        place = place.lower() if path[1:2] == ":" else place  # Windows ignores case.
+        key = hashlib.blake2b(f"{place}\0{salt}".encode(errors="replace"), digest_size=4)
+        return f"local/{key.hexdigest()}/{_name(path)}"
 
 
-locate = Projects().locate
+def keyless(domain: str) -> str:
+    """Return what release 0.1.0 called a project without a remote; "" for any other."""
+    return f"local/{match[1]}" if (match := _LOCAL.fullmatch(domain)) else ""
 
 
-def project_by_name(folder: str) -> Project:
-    """Name the project after the folder, without looking at the disk."""
-    name = portable(folder).rpartition("/")[2].lower()
-    return Project(_local(name), name)
+def keyless_at(path: str) -> str:
+    return f"local/{_name(path)}"
+
+
+def project_key(given: str) -> str:
+    """Spell a name, a domain or a remote's URL as projects are spelt."""
+    return remote_domain(given) or given.strip().lower()
 
 
 def portable(path: str) -> str:
@@ -101,16 +221,29 @@ def portable(path: str) -> str:
     return path.replace("\\", "/").rstrip("/")
 
 
-def remote_domain(remote: str) -> str:
-    """`host/owner/name` of a git remote, without user, password or port; "" if it has no host."""
-    match = _REMOTE.fullmatch(remote.strip().lower()[:1024])
-    if not match:
-        return ""
-    path = (match["path"] or match["scp_path"]).strip("/").removesuffix(".git").rstrip("/")
-    domain = f"{match['host'] or match['scp_host']}/{path}"
-    for pattern, spelling in _SPELLINGS:
-        domain = re.sub(pattern, spelling, domain)
-    return domain if path else ""
+def _continues(before: Folder, repository: Repository, remote: str) -> bool:
+    """Whether the repository is the project that was in its folder before."""
+    if before.birth == _PLAIN:
+        return not repository.was_cloned
+    return not remote if before.birth == _GONE else before.birth == repository.birth
+
+
+def _age(path: str) -> int:
+    """Return a time by which the folder existed. Linux does not tell Python when it was made."""
+    times = []
+    with suppress(OSError):
+        folder = Path(path)
+        for each in (
+            folder,
+            *islice(folder.iterdir(), _ENTRIES_DATED),
+            folder / ".git/description",
+        ):
+            times.append(each.lstat().st_mtime_ns // 1000)
+    return max(min(times, default=1), 1)
+
+
+def _is_present(folder: str) -> bool:
+    return os.path.isabs(folder) and os.path.isdir(folder)
 
 
 def _main_folder(folder: str) -> str:
@@ -118,52 +251,12 @@ def _main_folder(folder: str) -> str:
     return _NEAR_WORKTREE.split(folder)[0] or folder
 
 
-def _local(name: str) -> str:
-    return f"local/{name.lower()}" if name else ""
+def _name(path: str) -> str:
+    name = path.rpartition("/")[2].lower()
+    return name.removesuffix(".git") or name
 
 
 def _upwards(folder: str) -> Iterator[str]:
     while folder:
         yield folder
         folder = folder.rpartition("/")[0]
-
-
-def _repository_domain(root: Path, clones: int = 3) -> str:
-    """The domain of the repository whose top folder is `root`, or "" if it is not one."""
-    git = root / ".git"
-    if pointer := _read(git).removeprefix("gitdir:").strip():
-        git = root / pointer
-        if common := _read(git / "commondir").strip():
-            git = Path(os.path.normpath(git / common))
-            root = git.parent if git.name.startswith(".") else git
-    if not os.path.isdir(git):
-        return ""
-    remote = _remote(_read(git / "config"))
-    domain = remote_domain(remote)
-    if remote and not domain and clones:  # cloned from a folder on this machine
-        origin = remote.removeprefix("file://").removesuffix("/.git")
-        domain = _repository_domain(root / origin, clones - 1)
-    return domain or _local(root.name.removesuffix(".git"))
-
-
-def _remote(config: str) -> str:
-    """The URL of `origin` in a git configuration, or else of its first remote."""
-    urls: dict[str, str] = {}
-    name = None
-    for line in config.splitlines():
-        if line.lstrip().startswith("["):
-            section = re.match(r'\s*\[remote\s+"([^"]*)"', line, re.IGNORECASE)
-            name = section[1] if section else None
-        elif name and (url := re.match(r'\s*url\s*=\s*"?([^"\s]+)', line, re.IGNORECASE)):
-            urls.setdefault(name, url[1])
-    return urls.get("origin") or next(iter(urls.values()), "")
-
-
-def _read(path: Path) -> str:
-    try:
-        if not path.is_file():
-            return ""
-        with path.open(encoding="utf-8", errors="replace") as file:
-            return file.read(_GIT_FILE_BYTES)
-    except (OSError, ValueError):
-        return ""

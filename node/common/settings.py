@@ -20,6 +20,11 @@ def about(description: str) -> Meta:
     return Meta(description=description)
 
 
+class RouteSetting(Struct, frozen=True, forbid_unknown_fields=True):
+    lane: str
+    notes_only: bool = False  # If true, notes and decisions are copied, and messages are not.
+
+
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     device: Annotated[str, about("This device's name in new lanes. Empty: the host name.")] = ""
     listen: Annotated[str, about("`HOST:PORT` for peers. No host: all interfaces.")] = ":7741"
@@ -31,7 +36,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     exclude_tools: Annotated[Texts, about("Tools whose histories are not imported.")] = ()
     exclude_projects: Annotated[Texts, about("Project names or domains not imported; globs.")] = ()
     exclude_paths: Annotated[Texts, about("Transcripts or folders not imported; globs.")] = ()
-    routes: Annotated[dict[str, str], about("Project to the lane that scan writes it to.")] = {}
+    routes: Annotated[
+        dict[str, str | RouteSetting], about("Project to the lane that gets copies from now on.")
+    ] = {}
     redact_patterns: Annotated[Texts, about("More regular expressions to redact.")] = ()
     embedding_model: Annotated[str, about("An ONNX sentence model: hub name or folder.")] = ""
     mcp_forget: Annotated[bool, about("Offer agents the `forget` tool.")] = False
@@ -48,30 +55,77 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     def device_name(self) -> str:
         return self.device or socket.gethostname().split(".")[0][: limits.NAME_CHARS] or "device"
 
+    @property
+    def routes_in_full(self) -> dict[str, RouteSetting]:
+        """Everything is in the personal lane already, so a route to it is none."""
+        full = {p: RouteSetting(to) if isinstance(to, str) else to for p, to in self.routes.items()}
+        return {project: route for project, route in full.items() if route.lane != "personal"}
+
+
+FIELDS = {field.name: field for field in msgspec.structs.fields(Settings)}
+# The node reads these once, when it starts.
+NEED_RESTART = (
+    "device",
+    "listen",
+    "mdns",
+    "api_port",
+    "embedding_model",
+    "consolidate_url",
+    "consolidate_model",
+    "metrics_listen",
+    "tenant_listen",
+    "tenant_certificate",
+    "tenant_key",
+)
+
 
 def load_settings(home: Path, environ: Mapping[str, str]) -> Settings:
+    """Read the settings, and refuse any mistake in their form."""
     path = home / "config.toml"
     try:
-        values = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
-        _require_known(values)
-        msgspec.convert(values, Settings, strict=False)
-    except (ValueError, OSError, msgspec.ValidationError) as error:
+        given = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+        values = {key: converted(key, value) for key, value in given.items()}
+    except (ValueError, OSError, InvalidInput) as error:
         raise InvalidInput(f"{path}: {error}") from None
-    for field in msgspec.structs.fields(Settings):
-        variable = f"MEMLANE_{field.name.upper()}"
-        if text := environ.get(variable):
+    return Settings(**values | from_variables(environ))
+
+
+def variable_of(key: str) -> str:
+    return f"MEMLANE_{key.upper()}"
+
+
+def from_variables(environ: Mapping[str, str]) -> dict[str, Any]:
+    values = {}
+    for key in FIELDS:
+        if text := environ.get(variable_of(key)):
             try:
-                values[field.name] = msgspec.convert(_read(text, field), field.type, strict=False)
-            except (ValueError, msgspec.ValidationError) as error:
-                raise InvalidInput(f"{variable}: {error}") from None
-    return msgspec.convert(values, Settings, strict=False)
+                values[key] = parsed(key, text)
+            except InvalidInput as error:
+                raise InvalidInput(f"{variable_of(key)}: {error}") from None
+    return values
 
 
-def _require_known(values: Mapping[str, object]) -> None:
-    for key in values.keys() - set(Settings.__struct_fields__):
-        near = get_close_matches(key, Settings.__struct_fields__, 1)
-        advice = f"did you mean `{near[0]}`?" if near else "remove it"
-        raise ValueError(f"there is no setting `{key}`: {advice}")
+def field_named(key: str) -> msgspec.structs.FieldInfo:
+    if key not in FIELDS:
+        near = get_close_matches(key, FIELDS, 1)
+        advice = f"did you mean `{near[0]}`?" if near else "`memlane config` lists them"
+        raise InvalidInput(f"there is no setting `{key}`: {advice}")
+    return FIELDS[key]
+
+
+def converted(key: str, value: object) -> Any:
+    try:
+        return msgspec.convert(value, field_named(key).type, strict=False)
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"{key}: {error}") from None
+
+
+def parsed(key: str, text: str) -> Any:
+    """Read a value as it is typed in a variable or on the command line."""
+    try:
+        return converted(key, _read(text, field_named(key)))
+    except ValueError as error:
+        raise InvalidInput(f"{key}: {error}") from None
 
 
 def _read(text: str, field: msgspec.structs.FieldInfo) -> Any:
@@ -82,4 +136,4 @@ def _read(text: str, field: msgspec.structs.FieldInfo) -> Any:
         return text
     if text.startswith(("[", "{")):
         return tomllib.loads(f"value = {text}")["value"]
-    return [word.strip() for word in text.split(",")]
+    return [word.strip() for word in text.split(",") if word.strip()]

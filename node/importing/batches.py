@@ -7,13 +7,12 @@ from pathlib import Path
 
 from lanes.intake.drafts import Draft
 from lanes.intake.prepare import prepare
-from lanes.intake.redaction import Redactor
 from node.common.home import local_user
 from node.common.projects import Project, Projects
 from node.importing.jobs import Batch, Job, Mark, Task
 from node.importing.parsing.places import Home
 from node.importing.parsing.reading import Reading, describe
-from node.importing.rules import Rules
+from node.importing.rules import Rules, redactor_for
 from node.importing.sources import source
 from node.importing.types import PROBLEMS, Problem
 from protocol.errors import InvalidInput
@@ -22,8 +21,6 @@ from protocol.limits import MIB
 BATCH_SHARDS = 500
 BATCH_CHARS = MIB
 _BATCH_INPUT_BYTES = 32 * MIB  # so that progress moves through files that are mostly tool output
-
-_redactor = lru_cache(maxsize=1)(Redactor)
 
 
 def batches(job: Job) -> Iterator[Batch]:
@@ -35,10 +32,11 @@ class _Run:
         self.job = job
         self.home = Home(job.environ)
         self.rules = Rules(job.settings, self.home)
-        self.redactor = _redactor(tuple(job.settings.redact_patterns))
-        self.projects = Projects(job.projects)
+        self.redactor = redactor_for(tuple(job.settings.redact_patterns))
+        self.projects = Projects(job.folders, str(self.home.expand("~")))
         self.locate = lru_cache(maxsize=1024)(self._locate)
         self.batch = Batch()
+        self.renames_sent = 0
         self.shards = self.chars = 0  # the size of the current batch
         self.done = self.reported = 0  # bytes of finished tasks: now, and at the last batch
 
@@ -52,6 +50,9 @@ class _Run:
 
     def _run(self, task: Task) -> Iterator[Batch]:
         before = task.mark or Mark("youtube" if task.kind == "url" else "jsonl")
+        if self.projects.is_upgrading != task.is_upgrade:
+            self.projects.is_upgrading = task.is_upgrade
+            self.locate.cache_clear()
         name = "input" if task.kind == "rows" else task.target
         reading = Reading(
             before.tool,
@@ -68,6 +69,7 @@ class _Run:
         if task.warning:
             self._warn(task.warning)
         redactions, stamp, is_empty = before.redactions, task.stamp, True
+        failure = ""
         try:
             for draft in _drafts(task, reading):
                 if task.kind == "history":
@@ -76,8 +78,8 @@ class _Run:
                 if self.shards >= BATCH_SHARDS or self.chars >= BATCH_CHARS:
                     yield self._take(self.done + min(reading.offset, task.size))
         except Exception as error:  # whatever one file holds, the others are still read
-            reading.problem(describe(error))
-            self.batch.failure = Problem(name, 0, describe(error))
+            reading.problem(failure := describe(error))
+            self.batch.failure = Problem(name, 0, failure)
             # Keep the old bookmark, so that the next scan retries even if the file is unchanged.
             stamp, reading.state, reading.messages = before.stamp, before.state, before.messages
         self.batch.excluded += reading.excluded
@@ -96,6 +98,9 @@ class _Run:
                 redactions - before.redactions * reading.restarted,
                 not_understood,
                 self.rules.digest if left_out else "",
+                has_keyed_domains=True,
+                failure=failure,
+                failures=before.failures + 1 if failure else 0,
             )
 
     def _add(self, draft: Draft, reading: Reading) -> int:
@@ -105,24 +110,28 @@ class _Run:
         except InvalidInput as error:
             reading.problem(str(error), reading.line)
             return 0
-        lane = self.job.lane or self.rules.lane(draft.domain, draft.project)
-        self.batch.shards.setdefault(lane, []).extend(shards)
+        self.batch.shards += shards
         self.shards += len(shards)
         self.chars += len(draft.body)
         return sum(shard.redactions for shard in shards)
 
     def _take(self, done: int) -> Batch:
         batch, self.batch = self.batch, Batch()
-        batch.projects = dict(self.projects.known.items() - self.job.projects.items())
-        self.job.projects.update(batch.projects)
+        batch.folders = dict(self.projects.known.items() - self.job.folders.items())
+        self.job.folders.update(batch.folders)
+        batch.renamed = dict(self.projects.renamed[self.renames_sent :])
+        self.renames_sent = len(self.projects.renamed)
         self.shards = self.chars = 0
         self.reported = batch.done = done
         return batch
 
     def _locate(self, folder: str, remote: str) -> Project | None:
         project = self.projects.locate(folder, remote)
-        excluded = self.rules.excludes_path(folder) or self.rules.excludes_project(project)
-        return None if excluded else project
+        # The settings cannot know yet of a new remote that this very job has found.
+        earlier = [Project.of(old) for old, new in self.projects.renamed if new == project.domain]
+        if any(map(self.rules.excludes_project, (project, *earlier))):
+            return None
+        return None if self.rules.excludes_path(folder) else project
 
     def _warn(self, message: str) -> None:
         if len(self.batch.warnings) < PROBLEMS and message not in self.batch.warnings:

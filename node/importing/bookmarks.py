@@ -5,17 +5,19 @@ from contextlib import suppress
 
 import msgspec
 
+from node.common.projects import Folder, Projects
 from node.importing.jobs import Mark
 from node.importing.types import Sink, ToolSummary
 
-_FILE, _FOLDER, _SCANNED = "file:", "folder:", "scanned"
+_FILE, _FOLDER, _SCANNED = "file:", "project:", "scanned"
+_OLD_FOLDER = "folder:"  # Release 0.1.0 kept only a folder's domain, under this prefix.
 _NAMED_FILES = 10
 
 
 class Bookmarks:
     def __init__(self, sink: Sink, saved: Mapping[str, bytes]) -> None:
         self.files: dict[str, Mark] = {}
-        self.projects: dict[str, str] = {}
+        self.folders: dict[str, Folder] = {}
         self.has_scanned = _SCANNED in saved
         self._sink = sink
         self._changed: dict[str, bytes | None] = {}
@@ -25,13 +27,21 @@ class Bookmarks:
                 with suppress(msgspec.DecodeError):  # another version's: the file is read again
                     self.files[key.removeprefix(_FILE)] = decoder.decode(value)
             elif key.startswith(_FOLDER):
-                self.projects[key.removeprefix(_FOLDER)] = value.decode(errors="replace")
+                with suppress(msgspec.DecodeError):
+                    folder = msgspec.msgpack.decode(value, type=Folder)
+                    self.folders[key.removeprefix(_FOLDER)] = folder
+        adopted = Projects()
+        old = {k: v.decode(errors="replace") for k, v in saved.items() if k.startswith(_OLD_FOLDER)}
+        adopted.adopt({key.removeprefix(_OLD_FOLDER): domain for key, domain in old.items()})
+        self.folders = adopted.known | self.folders
 
-    def update(self, marks: Mapping[str, Mark], projects: Mapping[str, str]) -> None:
+    def update(self, marks: Mapping[str, Mark], folders: Mapping[str, Folder]) -> None:
+        """The folders are replaced rather than changed, so that another thread may read them."""
         self.files.update(marks)
-        self.projects.update(projects)
-        self._changed.update({_FILE + path: msgspec.msgpack.encode(m) for path, m in marks.items()})
-        self._changed.update({_FOLDER + path: name.encode() for path, name in projects.items()})
+        self.folders = {**self.folders, **folders} if folders else self.folders
+        encode = msgspec.msgpack.encode
+        self._changed.update({_FILE + path: encode(mark) for path, mark in marks.items()})
+        self._changed.update({_FOLDER + path: encode(folder) for path, folder in folders.items()})
 
     def remove(self, paths: Iterable[str]) -> None:
         for path in paths:
@@ -43,9 +53,13 @@ class Bookmarks:
             self.has_scanned, self._changed[_SCANNED] = True, b"1"
 
     async def save(self) -> None:
-        if changed := self._changed:
-            await self._sink.save_bookmarks(changed)
-            self._changed = {}
+        changed, self._changed = self._changed, {}
+        try:
+            if changed:
+                await self._sink.save_bookmarks(changed)
+        except BaseException:
+            self._changed = changed | self._changed
+            raise
 
     def summary(self) -> dict[str, ToolSummary]:
         tools = {tool: ToolSummary() for tool in sorted({m.tool for m in self.files.values()})}

@@ -30,10 +30,9 @@ def count_stored(shards: Sequence[Prepared], outcomes: Sequence[Outcome], report
 def count_preview(batch: Batch, report: Report, fingerprints: set[bytes]) -> None:
     """Count a dry run's batch. `fingerprints` holds the shards counted so far, and is updated."""
     count_problems(batch, report)
-    for shards in batch.shards.values():
-        for shard in shards:
-            if shard.content.fingerprint not in fingerprints:
-                fingerprints.add(shard.content.fingerprint)
-                report.tool(shard.content.agent).would_import += 1
-                report.private += shard.private
-                report.redactions += shard.redactions
+    for shard in batch.shards:
+        if shard.content.fingerprint not in fingerprints:
+            fingerprints.add(shard.content.fingerprint)
+            report.tool(shard.content.agent).would_import += 1
+            report.private += shard.private
+            report.redactions += shard.redactions

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,9 +12,10 @@ from lanes.system.files import write_private
 from lanes.system.supervisor import Supervisor
 from node.common.tools import folder_variables
 from node.importing import Importer, Report
-from protocol.errors import MemlaneError
+from node.importing.types import Paused
+from protocol.errors import InvalidInput, MemlaneError
 
-JOB = "watch"
+JOB, _FILES = "watch", "history files"
 _EVERY_TOOL = "*"
 RETRY_SECONDS = 10.0
 HEAD_START = 0.5  # for the command that started the node
@@ -29,7 +30,8 @@ class _Scanned(msgspec.Struct):
 
 
 class Histories:
-    def __init__(self, home: Path, importer: Importer) -> None:
+    def __init__(self, home: Path, importer: Importer, is_wanted: Callable[[], bool]) -> None:
+        self._is_wanted = is_wanted  # It says whether the settings ask for watching.
         self._path, self._importer = home / "scanned.json", importer
         self._saved = _Scanned()
         with suppress(OSError, msgspec.DecodeError):
@@ -44,8 +46,19 @@ class Histories:
             return await self._importer.preview(tools, {**os.environ, **variables})
         self._variables = variables
         self._importer.relocate({**os.environ, **variables})
-        report = await self._importer.scan(tools)
-        scanned = _Scanned(sorted({*self._saved.tools, *(tools or [_EVERY_TOOL])}), variables)
+        try:
+            report = await self._importer.scan(tools)
+        except (InvalidInput, Paused):
+            raise
+        except Exception:  # One file may have failed, and the others are still to be followed.
+            await self._note_scanned(tools)
+            raise
+        await self._note_scanned(tools)
+        return report
+
+    async def _note_scanned(self, tools: Sequence[str]) -> None:
+        self._report_failing_files()
+        scanned = _Scanned(sorted({*self._saved.tools, *(tools or [_EVERY_TOOL])}), self._variables)
         if scanned != self._saved:
             self._saved = scanned
             if self._supervisor:
@@ -53,16 +66,25 @@ class Histories:
                 self.follow(self._supervisor)
             with suppress(MemlaneError):
                 await asyncio.to_thread(write_private, self._path, msgspec.json.encode(scanned))
-        return report
+
+    def _report_failing_files(self) -> None:
+        if self._supervisor and (trouble := self._importer.trouble):
+            self._supervisor.failed(_FILES, MemlaneError(trouble))
+        elif self._supervisor:
+            self._supervisor.recovered(_FILES)
 
     def follow(self, supervisor: Supervisor) -> None:
         """Watch the histories that have been scanned, now and after any later scan."""
         self._supervisor = supervisor
         tools = None if _EVERY_TOOL in self._saved.tools else self._saved.tools
 
+        def on_import() -> None:
+            supervisor.recovered(JOB)
+            self._report_failing_files()
+
         async def watch() -> None:
             await asyncio.sleep(HEAD_START)
-            await self._importer.watch(tools, lambda: supervisor.recovered(JOB))
+            await self._importer.watch(tools, on_import, self._is_wanted)
 
         if self._saved.tools:
             supervisor.start(JOB, watch, pause=RETRY_SECONDS)

@@ -1,34 +1,70 @@
 """The one way in for histories and files. It reads in the background and stores through a sink."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
+from typing import TypeVar
 
+from msgspec import structs
+
+from lanes.log.lanes import PERSONAL
+from lanes.system.database import StorageError
+from lanes.system.supervisor import describe
+from node.common.projects import Folder, Projects
 from node.common.tools import TOOLS
 from node.importing import scanner
 from node.importing.bookmarks import Bookmarks
 from node.importing.counting import count_preview, count_problems, count_stored
-from node.importing.jobs import Batch, Job, Task
+from node.importing.jobs import Batch, Job, Mark, Task
 from node.importing.parsing.places import Home
 from node.importing.rules import Rules
-from node.importing.types import ImportSettings, Progress, Report, Sink, ToolSummary
+from node.importing.types import ImportSettings, Paused, Policy, Progress, Report, Sink, ToolSummary
 from node.importing.worker import Worker
-from protocol.errors import InvalidInput
+from protocol.errors import InvalidInput, MemlaneError
 from protocol.limits import MIB
 
 THREAD_BYTES = 4 * MIB  # a larger job is worth starting a process for
 _SAVE_SECONDS = 1
+_FAILURES_NAMED = 3
+
+T = TypeVar("T")
 
 
 class Importer:
-    def __init__(self, sink: Sink, settings: ImportSettings, environ: Mapping[str, str]) -> None:
+    """With a `policy`, it asks for the settings before each piece of work."""
+
+    def __init__(
+        self,
+        sink: Sink,
+        settings: ImportSettings,
+        environ: Mapping[str, str],
+        policy: Policy | None = None,
+    ) -> None:
         self.progress: Progress | None = None
-        self._sink = sink
-        self._settings = settings
+        self._sink, self._settings, self._policy = sink, settings, policy
         self.relocate(environ)
         self._bookmarks: Bookmarks | None = None
         self._scanning = asyncio.Lock()
+
+    @property
+    def is_busy(self) -> bool:
+        return self._scanning.locked()
+
+    @property
+    def trouble(self) -> str:
+        """Name the history files that keep failing. One failure may be a passing lock."""
+        marks = self._bookmarks.files if self._bookmarks else {}
+        failing = [
+            f"{path} ({mark.failure})"
+            for path, mark in marks.items()
+            if mark.failures > 1 and mark.tool not in self._settings.exclude_tools
+            if not self._rules.excludes_path(path)
+        ]
+        named, more = ", ".join(failing[:_FAILURES_NAMED]), len(failing[_FAILURES_NAMED:])
+        rest = f" and {more:,} more" if more else ""
+        return named and f"cannot import {named}{rest}: mend it, or add it to exclude_paths"
 
     def relocate(self, environ: Mapping[str, str]) -> None:
         """Look where this environment says. A running `watch` must be started again."""
@@ -37,12 +73,14 @@ class Importer:
 
     async def preview(self, tools: Sequence[str], environ: Mapping[str, str]) -> Report:
         """Make a dry run under another environment, which changes nothing here."""
-        return await Importer(self._sink, self._settings, environ).scan(tools, dry_run=True)
+        other = Importer(self._sink, self._settings, environ, self._policy)
+        return await other.scan(tools, dry_run=True)
 
     async def scan(self, tools: Sequence[str] = (), dry_run: bool = False) -> Report:
         """Import what is new in the histories of these tools, or of all."""
-        chosen = self._tools(tools)
         async with self._scanning:
+            await self._refresh()
+            chosen = self._tools(tools)
             # Read afresh: the node may have lost its bookmarks along with what they stood for.
             bookmarks = self._bookmarks = await self._load()
             found = await asyncio.to_thread(
@@ -55,30 +93,76 @@ class Importer:
                 files = bookmarks.files
                 bookmarks.remove([p for p in files.keys() - found if files[p].tool in chosen])
                 bookmarks.note_scan()
-            await self._catch_up(found, report, bookmarks, dry_run)
+            if errors := await self._catch_up(found, report, bookmarks, dry_run):
+                raise errors[0]
             return report
 
-    async def import_path(self, target: str, lane: str) -> Report:
+    async def import_path(self, target: str, lane: str, revive: bool = False) -> Report:
         """Import a file, a folder, a ZIP archive or a URL."""
+        await self._refresh()
         tasks = await asyncio.to_thread(scanner.import_tasks, target, self._rules)
-        return await self._import(tasks, lane, f"importing {target}")
+        return await self._import(tasks, lane, f"importing {target}", revive)
 
-    async def import_lines(self, text: str, lane: str, first_line: int = 1) -> Report:
+    async def import_lines(
+        self, text: str, lane: str, first_line: int = 1, revive: bool = False
+    ) -> Report:
         """Import whole lines of JSON Lines. `first_line` numbers them within a longer input."""
+        await self._refresh()
         text = text.encode(errors="replace").decode()
-        return await self._import([Task("rows", text, len(text), first_line=first_line)], lane, "")
+        tasks = [Task("rows", text, len(text), first_line=first_line)]
+        return await self._import(tasks, lane, "", revive)
 
-    async def watch(self, only: Sequence[str] | None, on_import: Callable[[], None]) -> None:
-        """Follow the histories until cancelled, or until importing fails."""
+    async def watch(
+        self,
+        only: Sequence[str] | None,
+        on_import: Callable[[], None],
+        is_wanted: Callable[[], bool] = lambda: True,
+    ) -> None:
+        """Follow the histories until cancelled, or until nothing can be stored."""
         from node.importing.watcher import Watcher
 
-        async def follow(found: Mapping[str, scanner.Found]) -> None:
-            async with self._scanning:
-                await self._catch_up(found, Report(), await self._loaded(), dry_run=False)
-            on_import()
+        async def wanted() -> tuple[list[str], Rules]:
+            try:
+                await self._refresh()
+            except Paused:
+                return [], self._rules
+            tools = [tool for tool in self._tools() if only is None or tool in only]
+            return tools if is_wanted() else [], self._rules
 
-        tools = [tool for tool in self._tools() if only is None or tool in only]
-        await Watcher(tools, self._home, self._rules, follow).run()
+        async def follow(found: Mapping[str, scanner.Found]) -> list[str]:
+            async with self._scanning:
+                saved = await self._loaded()
+                failing = [path for path, mark in saved.files.items() if mark.failures]
+                saved.remove(await asyncio.to_thread(_missing, failing) if failing else ())
+                with suppress(Paused):
+                    await self._catch_up(found, Report(), saved, dry_run=False)
+            on_import()
+            return [path for path in found if path in saved.files and saved.files[path].failures]
+
+        await Watcher(wanted, self._home, follow).run()
+
+    async def survey(self, look: Callable[[Projects], T]) -> T:
+        """Look at folders on a thread, and remember what that shows of their projects."""
+        saved = await self._loaded()
+        before = saved.folders
+
+        def run() -> tuple[T, dict[str, Folder], dict[str, str]]:
+            projects = Projects(before, str(self._home.expand("~")))
+            answer = look(projects)
+            news = {p: f for p, f in projects.known.items() if before.get(p) is not f}
+            news = {p: f for p, f in news.items() if before.get(p) != f and scanner.is_text(p)}
+            return answer, news, dict(projects.renamed)
+
+        answer, folders, renamed = await asyncio.to_thread(run)
+        if folders:
+            with suppress(MemlaneError):  # A search still answers on a full disk.
+                await self._note_renames(renamed)
+                saved.update({}, folders)
+                await saved.save()
+        return answer
+
+    async def folders(self) -> Mapping[str, Folder]:
+        return (await self._loaded()).folders
 
     async def summary(self) -> dict[str, ToolSummary]:
         return (await self._loaded()).summary()
@@ -106,54 +190,110 @@ class Importer:
             self._bookmarks = self._bookmarks or loaded
         return self._bookmarks
 
+    async def _refresh(self) -> None:
+        if self._policy and (settings := await self._policy.import_settings()) != self._settings:
+            self._settings, self._rules = settings, Rules(settings, self._home)
+
+    async def _note_renames(self, renamed: Mapping[str, str]) -> None:
+        if self._policy and renamed:
+            await self._policy.note_renames(renamed)
+
     async def _catch_up(
         self, found: Mapping[str, scanner.Found], report: Report, saved: Bookmarks, dry_run: bool
-    ) -> None:
-        tasks = scanner.history_tasks(found, saved.files, self._rules)
-        marks, fingerprints = dict(saved.files), set[bytes]()
-        next_save = time.monotonic() + _SAVE_SECONDS
-        async with aclosing(self._batches(tasks, "", "scanning", saved)) as batches:
-            async for batch in batches:
-                marks.update(batch.marks)
-                if dry_run:
-                    count_preview(batch, report, fingerprints)
-                    continue
-                await self._store(batch, report)
-                saved.update(batch.marks, batch.projects)
-                if time.monotonic() > next_save:
-                    await saved.save()
-                    next_save = time.monotonic() + _SAVE_SECONDS
+    ) -> list[Exception]:
+        """Import what is new in these files. Return the errors of those that cannot be stored."""
+        marks, errors = dict(saved.files), []
+        try:
+            while not await self._read(found, marks, report, saved, dry_run):
+                pass
+        except (StorageError, Paused):
+            raise
+        except Exception:
+            if dry_run:
+                raise
+            # One file may be the cause, so each that remains gets a job of its own.
+            for task in scanner.history_tasks(found, marks, self._rules):
+                alone = {task.target: found[task.target]}
+                try:
+                    while not await self._read(alone, marks, report, saved, dry_run):
+                        pass
+                except (StorageError, Paused):
+                    raise
+                except Exception as error:
+                    errors.append(error)
+                    assert task.mark
+                    failed = {"failure": describe(error), "failures": task.mark.failures + 1}
+                    saved.update({task.target: structs.replace(task.mark, **failed)}, {})
         if not dry_run:
             await saved.save()
         for path in found.keys() & marks.keys():
             report.tool(marks[path].tool).not_understood += marks[path].not_understood
+        return errors
 
-    async def _import(self, tasks: list[Task], lane: str, label: str) -> Report:
-        report, failure = Report(), None
-        async with aclosing(self._batches(tasks, lane, label, await self._loaded())) as batches:
+    async def _read(
+        self,
+        found: Mapping[str, scanner.Found],
+        marks: dict[str, Mark],
+        report: Report,
+        saved: Bookmarks,
+        dry_run: bool,
+    ) -> bool:
+        """Run one job. It stops, and returns false, if the settings change while it runs."""
+        await self._refresh()
+        settings, rules, fingerprints = self._settings, self._rules, set[bytes]()
+        allowed = {
+            path: each
+            for path, each in found.items()
+            if each.site.tool not in settings.exclude_tools and not rules.excludes_path(path)
+        }
+        tasks = scanner.history_tasks(allowed, marks, rules)
+        next_save = time.monotonic() + _SAVE_SECONDS
+        async with aclosing(self._batches(tasks, "scanning", saved)) as batches:
             async for batch in batches:
-                await self._store(batch, report)
+                if dry_run:
+                    count_preview(batch, report, fingerprints)
+                else:
+                    await self._refresh()
+                    if self._settings != settings:
+                        return False
+                    await self._store(batch, PERSONAL, report, saved)
+                marks.update(batch.marks)
+                if not dry_run and time.monotonic() > next_save:
+                    await saved.save()
+                    next_save = time.monotonic() + _SAVE_SECONDS
+        return True
+
+    async def _import(self, tasks: list[Task], lane: str, label: str, revive: bool) -> Report:
+        report, failure, saved = Report(), None, await self._loaded()
+        async with aclosing(self._batches(tasks, label, saved)) as batches:
+            async for batch in batches:
+                await self._store(batch, lane, report, saved, revive)
                 failure = batch.failure or failure
                 for tool, understood in batch.finished:
                     report.tool(tool).found += 1
                     report.tool(tool).not_understood += not understood
+        await saved.save()
         if failure and len(tasks) == 1 and not report.created + report.duplicate + report.forgotten:
             raise InvalidInput(f"{failure.file}: {failure.message}")
         return report
 
-    async def _store(self, batch: Batch, report: Report) -> None:
+    async def _store(
+        self, batch: Batch, lane: str, report: Report, saved: Bookmarks, revive: bool = False
+    ) -> None:
+        await self._note_renames(batch.renamed)
+        saved.update({}, batch.folders)
+        if batch.shards:
+            count_stored(batch.shards, await self._sink.store(batch.shards, lane, revive), report)
         count_problems(batch, report)
-        for lane, shards in batch.shards.items():
-            if shards:
-                count_stored(shards, await self._sink.store(shards, lane), report)
+        saved.update(batch.marks, {})
 
     async def _batches(
-        self, tasks: list[Task], lane: str, label: str, saved: Bookmarks
+        self, tasks: list[Task], label: str, saved: Bookmarks
     ) -> AsyncGenerator[Batch, None]:
         """Yield a job's batches, each read while the one before it is being stored."""
         if not tasks:
             return
-        job = Job(tasks, lane, self._settings, dict(self._home.environ), dict(saved.projects))
+        job = Job(tasks, self._settings, dict(self._home.environ), dict(saved.folders))
         progress = Progress(label, 0, sum(task.size for task in tasks))
         is_large = progress.total > THREAD_BYTES or tasks[0].kind == "url"
         worker = await asyncio.to_thread(Worker) if is_large else None
@@ -179,3 +319,7 @@ def _in_this_process(job: Job) -> Iterator[Batch]:
     from node.importing.batches import batches
 
     yield from batches(job)
+
+
+def _missing(paths: Sequence[str]) -> list[str]:
+    return [path for path in paths if not os.path.lexists(path)]

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from lanes.intake.drafts import Prepared
+from node.common.projects import Folder
 from node.importing.parsing.places import Stamp
 from node.importing.types import ImportSettings, Problem
 
@@ -20,6 +21,11 @@ class Mark(Struct, array_like=True, gc=False):
     not_understood: bool = False
     # Set where something was left out, so that the file is read again under other rules.
     rules: str = ""
+    # This is false in the bookmarks of release 0.1.0. Their files are read once more, so that each
+    # message of a project without a remote gets the domain of its own folder.
+    has_keyed_domains: bool = False
+    failure: str = ""  # This says why the latest pass did not reach the file's end.
+    failures: int = 0  # This many passes in a row have failed.
 
 
 class Task(Struct, array_like=True, gc=False):
@@ -29,23 +35,24 @@ class Task(Struct, array_like=True, gc=False):
     stamp: Stamp = (0, 0)
     mark: Mark | None = None  # for a history file, where the last pass stopped
     first_line: int = 1
+    is_upgrade: bool = False  # Release 0.1.0 has read this file.
     warning: str = ""  # something to tell the user, found while the task was planned
 
 
 class Job(Struct):
     tasks: list[Task]
-    lane: str  # if empty, the routes in the settings choose the lane
     settings: ImportSettings
     environ: dict[str, str]
-    projects: dict[str, str]
+    folders: dict[str, Folder]
 
 
 class Batch(Struct):
     """Shards to store, and bookmarks to save once this and all earlier batches are stored."""
 
-    shards: dict[str, list[Prepared]] = {}  # by lane
+    shards: list[Prepared] = []
     marks: dict[str, Mark] = {}
-    projects: dict[str, str] = {}
+    folders: dict[str, Folder] = {}
+    renamed: dict[str, str] = {}  # from a project's old domain to its new one
     problems: list[Problem] = []
     warnings: list[str] = []
     skipped: int = 0

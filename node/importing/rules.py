@@ -1,14 +1,17 @@
-"""What the settings keep out of import, and which lane the rest goes to."""
+"""What the settings keep out of import."""
 
 import hashlib
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
-from node.common.projects import Project, portable, remote_domain
+from lanes.intake.redaction import Redactor
+from node.common.projects import Project, portable, project_key
 from node.importing.parsing.places import Home
 from node.importing.types import ImportSettings
 
-PERSONAL = "personal"
 READERS = 1  # raise it when a source learns a new shape: files not understood are then read again
+
+redactor_for = lru_cache(maxsize=2)(Redactor)
 
 
 class Rules:
@@ -18,8 +21,7 @@ class Rules:
             for path in settings.exclude_paths
             if path
         ]
-        self._projects = [_project_key(name) for name in settings.exclude_projects]
-        self._routes = {_project_key(name): lane for name, lane in settings.routes.items()}
+        self._projects = [project_key(name) for name in settings.exclude_projects]
         rules = repr((READERS, self._paths, self._projects))
         self.digest = hashlib.blake2b(rules.encode(), digest_size=6).hexdigest()
 
@@ -34,14 +36,7 @@ class Rules:
         )
 
     def excludes_project(self, project: Project) -> bool:
-        return any(fnmatchcase(name, each) for each in self._projects for name in project if name)
-
-    def lane(self, domain: str, name: str) -> str:
-        return self._routes.get(domain) or self._routes.get(name) or PERSONAL
-
-
-def _project_key(name: str) -> str:
-    return remote_domain(name) or name.lower()
+        return any(map(project.matches, self._projects))
 
 
 def _anchored(pattern: str) -> str:

@@ -51,15 +51,16 @@ def history_tasks(
     tasks = []
     for path, (site, stamp) in found.items():
         mark = marks.get(path)
-        if mark is None or mark.rules not in ("", rules.digest):
-            mark = Mark(site.tool)
+        is_upgrade = mark is not None and not mark.has_keyed_domains
+        if mark is None or is_upgrade or mark.rules not in ("", rules.digest):
+            mark = Mark(site.tool, has_keyed_domains=True)
         elif mark.stamp == stamp:
             continue
         growth = stamp[0] - mark.stamp[0]
         # A database shrinks at a WAL checkpoint, which does not mean that it must be read again.
         is_known_database = bool(mark.state) and site.place.stamp is database_stamp
         size = max(growth, 0) if growth > 0 or is_known_database else stamp[0]
-        tasks.append(Task("history", path, size, stamp, mark))
+        tasks.append(Task("history", path, size, stamp, mark, is_upgrade=is_upgrade))
     return tasks
 
 

@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 from msgspec import Struct
 
 from lanes.intake.drafts import Prepared
+from protocol.errors import MemlaneError
 
 PROBLEMS = 50  # the most that a report lists; `skipped` counts them all
 
@@ -13,8 +14,10 @@ Outcome = Literal["created", "duplicate", "forgotten"]
 
 
 class Sink(Protocol):
-    async def store(self, shards: Sequence[Prepared], lane: str) -> Sequence[Outcome]:
-        """Store the shards. They are on disk when this returns."""
+    async def store(
+        self, shards: Sequence[Prepared], lane: str, revive: bool = False
+    ) -> Sequence[Outcome]:
+        """Store the shards, and with `revive` forgotten ones too. They are on disk on return."""
 
     async def bookmarks(self) -> dict[str, bytes]:
         """Return the saved bookmarks. If they are lost, the next scan only takes longer."""
@@ -27,8 +30,21 @@ class ImportSettings(Struct, frozen=True):
     exclude_tools: tuple[str, ...] = ()
     exclude_projects: tuple[str, ...] = ()  # names or domains, or globs of them
     exclude_paths: tuple[str, ...] = ()  # of transcripts or working directories: globs or prefixes
-    routes: dict[str, str] = {}  # a project's name or domain -> the lane that scan writes it to
     redact_patterns: tuple[str, ...] = ()
+
+
+class Paused(MemlaneError):
+    """Nothing may be imported, because the settings cannot be read."""
+
+
+class Policy(Protocol):
+    """What keeps an importer's settings up to date."""
+
+    async def import_settings(self) -> ImportSettings:
+        """Return the settings as they are now, or raise `Paused`."""
+
+    async def note_renames(self, renamed: Mapping[str, str]) -> None:
+        """Record the new domain of each project that has gained or changed its remote."""
 
 
 class Problem(Struct):

@@ -32,14 +32,18 @@ _SETTLE_MS = 250
 
 
 class Watcher:
+    """`wanted` gives the tools to follow, and the rules, as they now are. `catch_up` imports
+    files, and returns those that failed."""
+
     def __init__(
         self,
-        tools: Sequence[str],
+        wanted: Callable[[], Awaitable[tuple[Sequence[str], Rules]]],
         home: Home,
-        rules: Rules,
-        catch_up: Callable[[Mapping[str, Found]], Awaitable[None]],
+        catch_up: Callable[[Mapping[str, Found]], Awaitable[Sequence[str]]],
     ) -> None:
-        self._tools, self._home, self._rules, self._catch_up = tools, home, rules, catch_up
+        self._wanted, self._home, self._catch_up = wanted, home, catch_up
+        self._rules: Rules | None = None
+        self._retries: dict[str, tuple[float, float]] = {}  # by path: when, and after what pause
         self._sites: list[Site] = []
         self._files: dict[str, Found] = {}
         self._latest: list[str] = []
@@ -56,17 +60,36 @@ class Watcher:
                 self._wake.clear()
                 touched, self._touched = self._touched, set()
                 before, has_events = self._sites, bool(listener and not listener.done())
-                changed = await asyncio.to_thread(self._look, touched, has_events)
+                tools, rules = await self._wanted()
+                changed = await asyncio.to_thread(self._look, tools, rules, touched, has_events)
                 if self._sites != before or self._lost_watches:
                     self._lost_watches = False
                     await _stop(listener, stop)
                     stop = asyncio.Event()
                     listener = asyncio.create_task(self._listen(stop))
-                if changed:
-                    await self._catch_up(changed)
+                if changed or self._retries:
+                    await self._import(changed)
                 await is_set_within(self._wake, POLL_SECONDS)
         finally:
             await _stop(listener, stop)
+
+    async def _import(self, changed: Mapping[str, Found]) -> None:
+        """A file that failed is tried again even if it is unchanged, at ever longer intervals."""
+        now, files = time.monotonic(), self._files
+        due = {
+            path: files[path]
+            for path, (at, _) in self._retries.items()
+            if at < now and path in files
+        }
+        due.update(changed)
+        gone = self._retries.keys() - files.keys()
+        if not due and not gone:
+            return
+        failed = await self._catch_up(due)
+        pauses = {path: self._retries.pop(path, (0, POLL_SECONDS))[1] for path in (*due, *gone)}
+        for path in failed:
+            pause = min(2 * pauses[path], LIST_SECONDS)
+            self._retries[path] = time.monotonic() + pause, pause
 
     async def _listen(self, stop: asyncio.Event) -> None:
         roots = {str(site.place.root) for site in self._sites if not site.place.polled}
@@ -81,7 +104,8 @@ class Watcher:
             step=100,
             rust_timeout=int(POLL_SECONDS * 1000),
             yield_on_timeout=True,
-            ignore_permission_denied=True,
+            # If true, this would hide every failure to set a watch, a lack of watches included.
+            ignore_permission_denied=False,
             force_polling=False,
         )
         try:
@@ -105,16 +129,19 @@ class Watcher:
         except (OSError, RuntimeError) as error:
             log.warning("no file events (%s): polling the histories instead", type(error).__name__)
 
-    def _look(self, touched: set[str], has_events: bool) -> dict[str, Found]:
+    def _look(
+        self, tools: Sequence[str], rules: Rules, touched: set[str], has_events: bool
+    ) -> dict[str, Found]:
         """Return the files that changed since the last look, or all after a full listing."""
-        sites = scanner.sites(self._tools, self._home)
+        sites = scanner.sites(tools, self._home)
         interval = LIST_SECONDS if has_events else _LIST_SECONDS_WITHOUT_EVENTS
-        if sites != self._sites or time.monotonic() - self._listed > interval:
-            self._sites, self._listed = sites, time.monotonic()
-            changed = self._files = scanner.find(sites, self._rules)
+        is_outdated = sites != self._sites or rules is not self._rules
+        if is_outdated or time.monotonic() - self._listed > interval:
+            self._sites, self._rules, self._listed = sites, rules, time.monotonic()
+            changed = self._files = scanner.find(sites, rules)
         else:
             unknown = touched - self._files.keys()
-            seen = scanner.find((s for s in sites if _may_have_news(s, unknown)), self._rules)
+            seen = scanner.find((s for s in sites if _may_have_news(s, unknown)), rules)
             for path in (*self._latest, *(touched - unknown)):
                 with suppress(OSError):
                     site = self._files[path].site

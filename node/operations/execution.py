@@ -47,10 +47,7 @@ class Executed(Struct):
 async def execute(caller: Caller, request: Exec) -> Executed:
     """Run commands, and give a redacted excerpt of their output. Off by default; not a sandbox."""
     if not caller.node.settings.exec:
-        raise NotAllowed(
-            f"exec is off: set `exec = true` in {caller.node.home / 'config.toml'}, "
-            "then run `memlane down`"
-        )
+        raise NotAllowed("exec is off: `memlane config exec true` sets `exec = true`")
     if (request.command is None) == (not request.commands):
         raise InvalidInput("give either `command` or `commands`")
     commands = [_permitted(line) for line in request.commands or [request.command or ""]]

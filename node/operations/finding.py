@@ -1,6 +1,5 @@
 """Operations that read: recall, timeline, show and history."""
 
-import os
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -9,12 +8,14 @@ from msgspec import Meta, Struct
 from lanes.index.views import Events, Hits, Showing, Shown, moment
 from lanes.search.types import Filters, Query
 from node.common import times
+from node.common.projects import Project
+from node.common.repositories import remote_domain
 from node.common.settings import about
 from node.operations.context import Caller
 from node.operations.registry import operation
 from node.operations.requests import Id, Limit, Request, When
 from protocol.entries import Sensitivity
-from protocol.errors import InvalidInput
+from protocol.errors import InvalidInput, NotFound
 
 _PASSED_AS_GIVEN = ("tags", "domain", "kind", "agent", "user", "machine", "thread", "role")
 
@@ -98,27 +99,34 @@ async def filters_of(caller: Caller, selection: Selection) -> Filters:
         given = getattr(selection, name)
         if given == "" or given == [""]:  # such as an unset shell variable
             raise InvalidInput(f"the filter {name} is empty: give a value, or leave it out")
-    return Filters(
+    filters = Filters(
         as_of=time_of(selection.as_of),
         after=time_of(selection.after),
         before=time_of(selection.before),
         lanes=caller.vault.lanes.numbers([selection.lane] if selection.lane else None),
         retracted=selection.retracted,
-        project=await _project(caller, selection),
         **{name: getattr(selection, name) for name in _PASSED_AS_GIVEN},
     )
+    if selection.project:
+        at = await caller.catalogue.domain_at(selection.project, selection.cwd)
+        filters.project = at or remote_domain(selection.project) or selection.project
+        filters.project_aliases = await caller.catalogue.domains_of(filters.project)
+    if selection.domain and "/" in selection.domain:
+        filters.domain_aliases = await caller.catalogue.domains_of(selection.domain)
+    return filters
 
 
-async def _project(caller: Caller, selection: Selection) -> str | None:
-    """A folder stands for its project's domain."""
-    project = selection.project
-    if project and project.partition("/")[0] in (".", ".."):
-        project = os.path.normpath(os.path.join(selection.cwd, project))
-    if not project or not (os.path.isabs(project) or project in (".", "..")):
-        return project
-    if not os.path.isabs(project) or not (domain := (await caller.locate(project)).domain):
-        raise InvalidInput(f"{project} is in no project: give a project's name or its full path")
-    return domain
+async def one_project(caller: Caller, name: str, cwd: str) -> Project:
+    """Return the one project that a name, a domain or a folder stands for."""
+    at = await caller.catalogue.domain_at(name, cwd)
+    directory = await caller.catalogue.directory(fresh=True)
+    if at:
+        return Project.of(directory.latest(at))
+    candidates = directory.meant_by(name)
+    # A folder that was only visited is no rival to a project that has shards.
+    if domain := directory.only(name, [c for c in candidates if directory.shards[c]] or candidates):
+        return Project.of(domain)
+    raise NotFound(f"there is no project {name}: see `memlane project list`")
 
 
 def revealed_to(caller: Caller, private: bool = False, secret: bool = False) -> Sensitivity:
@@ -136,7 +144,7 @@ async def recall(caller: Caller, request: Recall) -> Hits:
         filters=await filters_of(caller, request),
         limit=request.limit,
         now=times.now(),
-        near_domain=(await caller.locate(request.cwd)).domain,
+        near_domain=await caller.catalogue.near(request.cwd),
         prefix=request.prefix,
     )
     showing = Showing(revealed_to(caller, request.private), request.excerpt_chars, request.explain)

@@ -17,7 +17,18 @@ from protocol.errors import InvalidInput, NotAllowed, NotFound
 
 # Names by which the command line and a shard's JSON know the same fields.
 _ALIASES = {"tag": "tags", "tool": "tools", "id": "ids", "event_time": "at", "file": "path"}
-
+# Any other operation first applies the settings as they are saved.
+_WITHOUT_SETTINGS = (
+    "recall",
+    "timeline",
+    "activity",
+    "facets",
+    "show",
+    "history",
+    "progress",
+    "down",
+)
+_REDACTING = ("capture", "amend", "retract", "exec")
 
 Handler = TypeVar("Handler", bound=Callable[[Caller, Any], Awaitable[Any]])
 
@@ -78,4 +89,6 @@ async def call(caller: Caller, name: str, fields: object) -> Any:
         raise NotFound(f"there is no operation {name[:40]!r}: see /v1/openapi.json")
     if caller.owner_of is None and not found.for_tenants:
         raise NotAllowed(f"{name} is for the node's owner, not for a tenant")
+    if name not in _WITHOUT_SETTINGS:
+        await caller.refresh(must_redact=name in _REDACTING)
     return await found.handler(caller, found.read(fields))

@@ -32,6 +32,8 @@ async def session_start(caller: Caller, request: SessionStart) -> Briefing:
     domain = (await caller.locate(request.cwd)).domain
     lanes = caller.vault.lanes.numbers([PERSONAL, *caller.node.settings.inject_lanes])
     filters = Filters(domain=domain, lanes=lanes, max_sensitivity=Sensitivity.NORMAL)
+    if domain:
+        filters.domain_aliases = (await caller.catalogue.directory()).domains(domain)
     showing = Showing(Sensitivity.NORMAL, excerpt_chars=400)
     hits = await caller.vault.most_useful(filters, showing, 2 * _MOST) if domain else []
     hits = [hit for hit in hits if hit.state == "live" and hit.wrong <= hit.useful][:_MOST]

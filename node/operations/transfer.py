@@ -28,6 +28,7 @@ class Import(Request, kw_only=True):
     lines: Annotated[str, about("JSON Lines, in place of a path")] | None = None
     first_line: Annotated[int, Meta(ge=1, le=2**40)] = 1
     lane: str = PERSONAL
+    revive: Annotated[bool, about("Also bring back what was forgotten")] = False
 
 
 class Export(Request, kw_only=True):
@@ -45,6 +46,7 @@ async def scan(caller: Caller, request: Scan) -> Report:
     """Import what is new in the agents' histories. Returns when it is searchable by keyword."""
     report = await caller.node.histories.scan(request.tools, request.dry_run, request.variables)
     if not request.dry_run:
+        await caller.node.router.copy_due()
         await caller.vault.settle()
     return report
 
@@ -59,15 +61,19 @@ async def sources(caller: Caller, request: Request) -> Sources:
 @operation("import", for_tenants=True)
 async def import_(caller: Caller, request: Import) -> Report:
     """Import JSON Lines, a chat export, Markdown or a video's captions."""
+    if request.revive and caller.is_agent:
+        raise NotAllowed("only the user can bring back what was forgotten")
     caller.vault.lanes.require(request.lane, Role.WRITER, "import")
     if request.path is None and request.lines is not None:
-        report = await caller.importer.import_lines(request.lines, request.lane, request.first_line)
+        report = await caller.importer.import_lines(
+            request.lines, request.lane, request.first_line, request.revive
+        )
     elif request.path is None or request.lines is not None:
         raise InvalidInput("give either a path or lines to import")
     elif caller.owner_of is None:
         raise NotAllowed("a tenant cannot read the server's files: send `lines`")
     elif "://" in request.path or os.path.isabs(request.path):
-        report = await caller.importer.import_path(request.path, request.lane)
+        report = await caller.importer.import_path(request.path, request.lane, request.revive)
     else:
         raise InvalidInput("the path to import must be absolute")
     await caller.vault.settle()

@@ -1,9 +1,11 @@
+import os
 import shutil
+import time
 
 import pytest
 
-from node.common import projects
-from node.common.projects import Project, Projects, portable, remote_domain
+from node.common.projects import Project, Projects, portable
+from node.common.repositories import remote_domain
 
 SHOP = Project("example.org/acme/shop", "shop")
 
@@ -11,6 +13,8 @@ SHOP = Project("example.org/acme/shop", "shop")
 def repository(folder, *remotes):
     (folder / ".git").mkdir(parents=True)
     sections = (f'[remote "{name}"]\n\turl = {url}\n' for name, url in remotes)
+    (folder / ".git/description").touch()
+    os.utime(folder / ".git/description", ns=(time.time_ns(),) * 2)
     (folder / ".git/config").write_text("[core]\n\tbare = false\n" + "".join(sections))
     return folder
 
@@ -41,6 +45,14 @@ def shop(tmp_path):
         ("https://acme.visualstudio.com/web/_git/shop", "dev.azure.com/acme/web/shop"),
         ("/srv/git/shop.git", ""),
         ("file:///srv/git/shop.git", ""),
+        ("https://example.org/../..", ""),
+        ("https://example.org/.git", ""),
+        ("https://<host>/<repo>", ""),
+        ("https:example.org", ""),
+        ("ext::sh -c true", ""),
+        ("local:shop", ""),
+        ("git@example.org:$USER/\x1b[0m", ""),
+        ("git@git.sr.ht:~ada/.dotfiles", "git.sr.ht/~ada/.dotfiles"),
         ("C:\\git\\shop", ""),
         ("https://user:secret@example.org", ""),
     ],
@@ -81,7 +93,7 @@ def test_a_folder_that_is_gone_keeps_its_project(shop, tmp_path):
     ],
 )
 def test_a_folder_never_seen_is_named_by_its_path(folder):
-    assert Projects().locate(folder) == Project("local/shop", "shop")
+    assert Projects().locate(folder).spellings[1:] == ("shop", "local/shop")
 
 
 def test_a_remote_told_by_one_tool_serves_the_others():
@@ -95,12 +107,43 @@ def test_dotfiles_in_the_home_folder_do_not_claim_what_is_below(shop, monkeypatc
     monkeypatch.setenv("HOME", str(shop))
     monkeypatch.setenv("USERPROFILE", str(shop))
     (shop / "notes").mkdir()
-    assert Projects().locate(str(shop / "notes")).domain == "local/notes"
+    assert Projects().locate(str(shop / "notes")).name == "notes"
+    assert Projects().locate(str(shop)).domain == ""
 
 
-def test_an_answer_is_not_cached_for_ever(tmp_path, monkeypatch):
-    monkeypatch.setattr(projects, "_FRESH_SECONDS", -1)
+@pytest.mark.parametrize(
+    "folder", ["/", "C:\\", "/home/ada", "/Users/ada/", "c:/Users/ada", "/root"]
+)
+def test_a_root_or_a_home_folder_is_no_project(folder):
+    assert Projects().locate(folder) == Projects().locate_elsewhere(folder) == ("", "")
+
+
+def test_folders_of_one_name_differ_and_one_place_in_two_homes_is_the_same():
+    here, there = Projects(home="/home/ada"), Projects(home="/Users/ada")
+    assert here.locate("/home/ada/a/api") != here.locate("/home/ada/b/api")
+    assert here.locate("/home/ada/a/api") == there.locate("/Users/ada/a/api")
+
+
+def test_a_new_remote_renames_a_project_and_a_new_repository_does_not(tmp_path):
+    found, folder = Projects(), tmp_path / "new"
+    folder.mkdir()
+    first = found.locate(str(folder))
+    assert found.locate(str(repository(folder))) == first
+    (folder / ".git/config").write_text('[remote "a"]\nurl = example.org:acme/shop')
+    assert found.locate(str(folder)) == SHOP
+    (folder / ".git/config").write_text("")
+    seen = [first, found.locate(str(folder))]
+    for remotes in ([], [], [("origin", "example.org:acme/blog")]):
+        shutil.rmtree(folder)
+        seen.append(found.locate(str(repository(folder, *remotes))))
+    assert len(set(seen)) == 5
+    assert found.renamed == [(first.domain, SHOP.domain)]
+
+
+def test_a_deleted_worktree_that_git_still_lists_joins_its_repository(shop, tmp_path):
+    (shop / ".git/worktrees/fix").mkdir(parents=True)
+    (shop / ".git/worktrees/fix/gitdir").write_text(f"{tmp_path}/fix/.git\n")
     found = Projects()
-    assert found.locate(str(repository(tmp_path / "new"))).domain == "local/new"
-    (tmp_path / "new/.git/config").write_text('[remote "a"]\nurl = example.org:acme/shop')
-    assert found.locate(str(tmp_path / "new")) == SHOP
+    guess = found.locate(str(tmp_path / "fix"))
+    assert found.locate(str(shop)) == found.locate(str(tmp_path / "fix/src")) == SHOP
+    assert found.renamed == [(guess.domain, SHOP.domain)]

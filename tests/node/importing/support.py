@@ -13,7 +13,7 @@ class MemorySink:
         self.saved = {}
         self.offered = 0
 
-    async def store(self, shards, lane):
+    async def store(self, shards, lane, revive=False):
         self.offered += len(shards)
         return [self._merge(shard, lane) for shard in shards]
 

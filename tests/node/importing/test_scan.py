@@ -4,7 +4,8 @@ import json
 import msgspec
 import pytest
 
-from node.importing import Problem, ToolCounts, importer, worker
+from lanes.system.database import StorageError
+from node.importing import Importer, ImportSettings, Problem, ToolCounts, importer, worker
 from node.importing.parsing import following
 from protocol.errors import InvalidInput, MemlaneError
 from tests.node.importing.sources.shapes import SHAPES, install
@@ -32,7 +33,7 @@ async def test_what_a_shard_says_of_its_origin(machine):
     (((lane, _), shard),) = machine.sink.shards.items()
     content = shard.content
     assert (lane, shard.title, content.kind) == ("personal", "claude-code", "import")
-    assert (content.agent, content.domain, content.branch) == ("claude-code", "local/shop", "main")
+    assert (content.agent, content.project, content.branch) == ("claude-code", "shop", "main")
     assert (content.thread, content.source) == ("s1", "claude-code:s1.jsonl")
     assert TOKEN not in content.body and "not this" not in content.body
     assert msgspec.to_builtins(report)["redactions"] == 1
@@ -128,9 +129,9 @@ async def test_a_full_disk_ends_the_scan_and_loses_nothing(machine, monkeypatch,
         machine.write(f".claude/projects/a/{n}.jsonl", prompts(400, 400 * n))
     store = machine.sink.store
 
-    async def fill_up(shards, lane):
+    async def fill_up(shards, lane, revive):
         if machine.sink.shards:
-            raise MemlaneError("the disk is full")
+            raise StorageError("the disk is full")
         return await store(shards, lane)
 
     machine.sink.store = fill_up
@@ -168,7 +169,7 @@ async def test_a_cancelled_scan_leaves_no_process(machine, monkeypatch):
     monkeypatch.setattr(importer, "Worker", lambda: workers.append(worker.Worker()) or workers[0])
     machine.write(SESSION, prompts(9000))
 
-    async def hang(shards, lane):
+    async def hang(shards, lane, revive):
         storing.set()
         await asyncio.Future()
 
@@ -218,17 +219,34 @@ async def test_actions_in_an_excluded_folder_do_not_join_other_words(machine):
     assert machine.sink.said == [("assistant", "Looking.")]
 
 
-async def test_routes_choose_the_lane(machine):
-    machine.restart(routes={"Shop": "team", "git@example.org:acme/shop.git": "work"})
-    machine.write(SESSION, prompts(1, cwd="/away/shop") + prompts(1, 1, cwd="/away/blog"))
-    install(machine, "copilot-cli.jsonl")
-    await machine.scan()
-    lanes = {shard.content.domain: lane for (lane, _), shard in machine.sink.shards.items()}
-    assert lanes == {
-        "local/shop": "team",
-        "local/blog": "personal",
-        "example.org/acme/shop": "work",
-    }
+async def test_a_file_that_cannot_be_stored_stops_no_other(machine):
+    store = machine.sink.store
+
+    async def refuse_one(shards, *rest):
+        if any(shard.content.project == "bad" for shard in shards):
+            raise InvalidInput("it is refused")
+        return await store(shards, *rest)
+
+    machine.sink.store = refuse_one
+    for number, name in enumerate(("a", "bad", "c")):
+        machine.write(f".claude/projects/p/{name}.jsonl", prompts(1, number, cwd=f"/gone/{name}"))
+    for _ in range(2):
+        with pytest.raises(InvalidInput, match="refused"):
+            await machine.scan()
+    assert sorted(content.project for content in machine.sink.contents) == ["a", "c"]
+    assert "bad.jsonl (it is refused)" in machine.importer.trouble
+    machine.sink.store = store
+    assert ((await machine.scan()).created, machine.importer.trouble) == (1, "")
+
+
+async def test_an_exclusion_that_is_saved_during_a_scan_holds_for_the_rest_of_it(machine):
+    class Changing:
+        async def import_settings(self):
+            return ImportSettings(exclude_projects=("shop",) if machine.sink.offered else ())
+
+    machine.write(SESSION, prompts(1200))
+    await Importer(machine.sink, ImportSettings(), machine.environ, Changing()).scan()
+    assert machine.sink.offered == 500
 
 
 async def test_one_tool_can_be_scanned_and_a_wrong_name_is_refused(machine):

@@ -2,15 +2,17 @@ import asyncio
 import json
 import shutil
 import sqlite3
+import subprocess
 from contextlib import asynccontextmanager, closing
 
 import pytest
 
+from lanes.system.database import StorageError
 from lanes.system.supervisor import Supervisor
 from node.importing import watcher
-from protocol.errors import MemlaneError
+from tests.harness import wait_until
 from tests.node.importing.sources.shapes import install
-from tests.node.importing.support import Machine, claude
+from tests.node.importing.support import Machine, claude, json_lines
 
 SESSION = ".claude/projects/a/s1.jsonl"
 
@@ -94,14 +96,46 @@ async def test_rows_that_are_still_in_a_write_ahead_log(machine):
 
 
 async def test_it_outlasts_a_full_disk(machine):
-    store, failures = machine.sink.store, [MemlaneError("the disk is full")] * 3
+    store, failures = machine.sink.store, [StorageError("the disk is full")] * 3
 
-    async def fail_at_first(shards, lane):
+    async def fail_at_first(*given):
         if failures:
             raise failures.pop()
-        return await store(shards, lane)
+        return await store(*given)
 
     machine.sink.store = fail_at_first
     async with watching(machine):
         await say(machine, SESSION, "kept for later")
     assert not failures
+
+
+@pytest.mark.parametrize("watches", [1, 4])
+def test_a_system_that_runs_out_of_watches_is_polled(device, watches):
+    """The limit is that of a user namespace of the test's own. Four last until the start."""
+    limit = f"echo {watches} > /proc/sys/user/max_inotify_watches"
+    prefix = ["unshare", "-Ur", "sh", "-c", f'{limit} && exec "$@"', "-"]
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"]).returncode:
+        pytest.skip("it takes Linux and user namespaces")
+    laptop = device(prefix=prefix)
+    projects = laptop.user_home / ".claude/projects"
+    (projects / "a").mkdir(parents=True)
+    laptop.run("up")
+    for name in "bcdefg":
+        (projects / name).mkdir()
+    wait_until(lambda: "polling" in (laptop.home / "node.log").read_text(), 10)
+    (projects / "g/s.jsonl").write_text(json_lines([claude("user", "heron", "u1")]))
+    wait_until(lambda: laptop.bodies("heron"), 15)
+
+
+def test_a_file_that_keeps_failing_is_a_fault_until_it_is_gone(device):
+    laptop = device()
+    broken = laptop.user_home / ".local/share/opencode/opencode.db"
+    broken.parent.mkdir(parents=True)
+    broken.write_bytes(b"no database" * 100)
+    laptop.run("up")
+    wait_until(lambda: "opencode.db" in str(laptop.call("status")["problems"]))
+    (laptop.user_home / SESSION).parent.mkdir(parents=True)
+    (laptop.user_home / SESSION).write_text(json_lines([claude("user", "heron", "u1")]))
+    wait_until(lambda: laptop.bodies("heron"))
+    shutil.rmtree(broken.parent)
+    wait_until(lambda: not laptop.call("status")["problems"])
