@@ -28,6 +28,7 @@ _DISTANT_WORKTREE = re.compile(
 _NEAR_WORKTREE = re.compile(r"(?:/\.claude/|/\.|[.-])worktrees/[^/]")
 # Roots and home folders, also those of other machines, whose histories may be copied here.
 _NO_PROJECT = re.compile(r"(?:(?:/mnt/[a-z]|[a-z]:)?(?:/(?:home|users)(?:/[^/]+)?)?|/root)", re.I)
+_ANY_HOME = re.compile(r"^(?:[a-z]:)?/(?:(?:home|users)/[^/]+|root)/", re.I)
 _LOCAL = re.compile(r"local/(?:[0-9a-f]{8}/)?([^/]+)")
 _PLAIN, _GONE = "plain", "gone"
 _ENTRIES_DATED = 200
@@ -96,7 +97,8 @@ class Projects:
         path = portable(folder)
         if _NO_PROJECT.fullmatch(path):
             return Project.of("")
-        return Project.of(self.known.setdefault(path, Folder(self._local(path), _GONE, 1)).domain)
+        domain = self._local(_ANY_HOME.sub("~/", path))
+        return Project.of(self.known.setdefault(path, Folder(domain, _GONE, 1)).domain)
 
     def look_again(self) -> None:
         """Notice the remotes that known repositories have gained or changed."""

@@ -52,10 +52,10 @@ class Catalogue:
             directory = await self.directory(fresh=True)
         return [domain for each in directory.meant_by(given) for domain in directory.domains(each)]
 
-    async def near(self, folder: str) -> list[str]:
-        """Return the domains that rank higher for a search from this folder. It only ranks, so
-        it spares the search a count of all shards, and takes a keyless domain on trust."""
-        if not (domain := (await self.locate(folder)).domain):
+    def likely_domains(self, domain: str) -> list[str]:
+        """Like `domains_of`, where a mistake would do no harm. It is quick, because it takes a
+        keyless domain on trust, and so need not count the shards."""
+        if not domain:
             return []
         domains = Directory(self._vault.projects.latest_rules, {}).domains(domain)
         return [*domains, *filter(None, map(keyless, domains))]

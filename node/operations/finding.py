@@ -144,7 +144,7 @@ async def recall(caller: Caller, request: Recall) -> Hits:
         filters=await filters_of(caller, request),
         limit=request.limit,
         now=times.now(),
-        near_domain=await caller.catalogue.near(request.cwd),
+        near_domain=caller.catalogue.likely_domains((await caller.locate(request.cwd)).domain),
         prefix=request.prefix,
     )
     showing = Showing(revealed_to(caller, request.private), request.excerpt_chars, request.explain)

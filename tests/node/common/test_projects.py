@@ -122,6 +122,7 @@ def test_folders_of_one_name_differ_and_one_place_in_two_homes_is_the_same():
     here, there = Projects(home="/home/ada"), Projects(home="/Users/ada")
     assert here.locate("/home/ada/a/api") != here.locate("/home/ada/b/api")
     assert here.locate("/home/ada/a/api") == there.locate("/Users/ada/a/api")
+    assert here.locate("/home/ada/a/api") == Projects().locate_elsewhere("C:\\Users\\ada\\a\\api")
 
 
 def test_a_new_remote_renames_a_project_and_a_new_repository_does_not(tmp_path):

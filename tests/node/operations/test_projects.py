@@ -51,6 +51,7 @@ def test_a_project_keeps_its_shards_and_its_exclusion_under_a_new_remote(laptop)
         say(laptop, f"in {name}", folder)
         assert laptop.call("scan")["created"] == 0
         assert stored(laptop, project=f"example.org/acme/{name}") == ["early"]
+    assert laptop.call("capture", body="early", cwd=str(folder))["status"] == "duplicate"
     assert listed(laptop) == {"example.org/acme/mall": 1}
     laptop.run("project", "include", "shop")
     assert laptop.call("scan")["created"] == 2

@@ -5,6 +5,10 @@ import time
 import uuid
 from datetime import UTC, datetime
 
+from node.operations.catalogue import Catalogue
+from node.operations.configuration import Configuration
+from node.operations.context import Caller
+
 LONG_AGO = "2026-03-04T09:00:00Z"
 
 
@@ -38,3 +42,8 @@ def stored(device, **filters):
 
 def problems(device):
     return " ".join(device.call("status")["problems"])
+
+
+def tenant_of(vault, is_agent=False):
+    """A caller that has this vault, and no node."""
+    return Caller(vault, Catalogue(vault, Configuration(vault.folder, {}), True), None, is_agent)
