@@ -30,7 +30,7 @@ _NEAR_WORKTREE = re.compile(r"(?:/\.claude/|/\.|[.-])worktrees/[^/]")
 _NO_PROJECT = re.compile(r"(?:(?:/mnt/[a-z]|[a-z]:)?(?:/(?:home|users)(?:/[^/]+)?)?|/root)", re.I)
 _ANY_HOME = re.compile(r"^(?:[a-z]:)?/(?:(?:home|users)/[^/]+|root)/", re.I)
 _LOCAL = re.compile(r"local/(?:[0-9a-f]{8}/)?([^/]+)")
-_PLAIN, _GONE = "plain", "gone"
+_PLAIN, _GONE, _STRAY = "plain", "gone", "stray"
 _ENTRIES_DATED = 200
 
 
@@ -56,7 +56,8 @@ class Folder(Struct, array_like=True, frozen=True, gc=False):
 
     domain: str
     # For a repository's top folder this is its birth, and for a folder outside any repository it
-    # is `plain` or `gone`. It is empty for subfolders and worktrees.
+    # is `plain` or `gone`. It is `stray` for deleted worktrees whose repository is
+    # unknown, and empty for other worktrees and for subfolders.
     birth: str = ""
     # The folder had no remote when it was first seen, and is at least as old as this time.
     # A time of 0 says that release 0.1.0 is known to have stored shards for it.
@@ -87,7 +88,7 @@ class Projects:
         if path in self._homes or "\0" in path or (folder and not path):
             return Project.of("")
         if told and path and not _is_present(path):
-            self._remember(path, told, over=(_GONE,))
+            self._join(path, told)
             self.known.setdefault(_main_folder(path), Folder(told))
         found = self._domain(path) if path else ""
         return Project.of(told or found)
@@ -105,6 +106,22 @@ class Projects:
         for path, folder in list(self.known.items()):
             if folder.birth or folder.local_since is not None:
                 self._repository_domain(Path(path))
+
+    def join_strays(self) -> None:
+        """Tie deleted worktrees to a repository that was found only after them."""
+        for path in [path for path, folder in self.known.items() if folder.birth == _STRAY]:
+            if namesake := self._only_namesake(path):
+                self._join(path, namesake)
+
+    def note_remote(self, folder: str, domain: str, time: int) -> None:
+        """A session that began at this time recorded this remote. If the folder's repository is
+        older than the session, that is one of its earlier remotes."""
+        records = (self.known.get(each) for each in _upwards(portable(folder)))
+        if (top := next((each for each in records if each and each.birth), None)) is None:
+            return
+        kind, _, born = top.birth.partition(" ")
+        if kind == "time" and int(born) // 1000 < time and domain != top.domain:
+            self.renamed.append((domain, top.domain))
 
     def adopt(self, domains: Mapping[str, str]) -> None:
         """Take over the domains that release 0.1.0 remembered for folders."""
@@ -136,14 +153,20 @@ class Projects:
                 if parent == folder:
                     return self._plain_domain(folder, present)
         if not present and (match := _DISTANT_WORKTREE.search(folder)):
-            name = match[1].lower()
-            namesakes = {f.domain for f in self.known.values() if f.domain.endswith(f"/{name}")}
-            return namesakes.pop() if len(namesakes) == 1 else self._local(folder[: match.end()])
+            top = folder[: match.end()]
+            if namesake := self._only_namesake(top):
+                return namesake
+            return self.known.setdefault(top, Folder(self._local(top), _STRAY)).domain
         if not present and (main := _main_folder(folder)) != folder:
             return self._domain(main)
         if folder in self._homes or _NO_PROJECT.fullmatch(folder):
             return ""
         return self._plain_domain(folder, present)
+
+    def _only_namesake(self, path: str) -> str:
+        others = (folder for folder in self.known.values() if folder.birth != _STRAY)
+        namesakes = {each.domain for each in others if each.domain.endswith(f"/{_name(path)}")}
+        return namesakes.pop() if len(namesakes) == 1 else ""
 
     def _plain_domain(self, folder: str, present: bool) -> str:
         path = portable(os.path.realpath(folder)) if present else folder
@@ -177,9 +200,7 @@ class Projects:
             found = Folder(self._local(path, birth if is_reused else ""), birth, _age(path))
         self._note(path, found)
         for worktree in map(portable, repository.worktrees()):
-            if (guessed := self.known.get(worktree)) and guessed.birth == _GONE:
-                self.renamed.append((guessed.domain, found.domain))
-            self._remember(worktree, found.domain, over=(_GONE,))
+            self._join(worktree, found.domain)
         return found.domain
 
     def _note(self, path: str, found: Folder) -> None:
@@ -189,9 +210,16 @@ class Projects:
         was_used = self.is_upgrading and found.local_since
         self.known[path] = structs.replace(found, local_since=0) if was_used else found
 
-    def _remember(self, path: str, domain: str, over: tuple[str, ...] = ()) -> None:
+    def _join(self, path: str, domain: str) -> None:
+        """Like `_remember`, but it also corrects a project that was guessed from a path alone."""
+        if (guessed := self.known.get(path)) and guessed.birth in (_GONE, _STRAY):
+            self.renamed.append((guessed.domain, domain))
+            self._note(path, Folder(domain))
+        self._remember(path, domain)
+
+    def _remember(self, path: str, domain: str) -> None:
         """Tie a folder to a project that lies elsewhere, unless it is a project's own folder."""
-        if path not in self.known or self.known[path].birth in ("", *over):
+        if path not in self.known or not self.known[path].birth:
             self._note(path, Folder(domain))
 
     def _local(self, path: str, salt: str = "") -> str:

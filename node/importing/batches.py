@@ -34,7 +34,8 @@ class _Run:
         self.rules = Rules(job.settings, self.home)
         self.redactor = redactor_for(tuple(job.settings.redact_patterns))
         self.projects = Projects(job.folders, str(self.home.expand("~")))
-        self.locate = lru_cache(maxsize=1024)(self._locate)
+        self.cached_project = lru_cache(maxsize=1024)(self._project)
+        self.told: dict[str, str] = {}  # the current file's folders, by the remote that it records
         self.batch = Batch()
         self.renames_sent = 0
         self.shards = self.chars = 0  # the size of the current batch
@@ -46,19 +47,20 @@ class _Run:
             self.done += task.size
             if self.done - self.reported > _BATCH_INPUT_BYTES:
                 yield self._take(self.done)
+        self.projects.join_strays()
         yield self._take(self.done)
 
     def _run(self, task: Task) -> Iterator[Batch]:
         before = task.mark or Mark("youtube" if task.kind == "url" else "jsonl")
         if self.projects.is_upgrading != task.is_upgrade:
             self.projects.is_upgrading = task.is_upgrade
-            self.locate.cache_clear()
+            self.cached_project.cache_clear()
         name = "input" if task.kind == "rows" else task.target
         reading = Reading(
             before.tool,
             Path(name),
             self.home,
-            self.locate,
+            self._locate,
             self.projects.known.keys(),
             partial(self._problem, name),
             warn=self._warn,
@@ -69,11 +71,13 @@ class _Run:
         if task.warning:
             self._warn(task.warning)
         redactions, stamp, is_empty = before.redactions, task.stamp, True
-        failure = ""
+        failure, self.told = "", {}
+        began: dict[str, int] = {}
         try:
             for draft in _drafts(task, reading):
                 if task.kind == "history":
                     draft.user = local_user()
+                began.setdefault(draft.domain, 0 if draft.estimated else draft.event_time or 0)
                 redactions, is_empty = redactions + self._add(draft, reading), False
                 if self.shards >= BATCH_SHARDS or self.chars >= BATCH_CHARS:
                     yield self._take(self.done + min(reading.offset, task.size))
@@ -82,6 +86,10 @@ class _Run:
             self.batch.failure = Problem(name, 0, failure)
             # Keep the old bookmark, so that the next scan retries even if the file is unchanged.
             stamp, reading.state, reading.messages = before.stamp, before.state, before.messages
+        if self.told:
+            self.cached_project.cache_clear()  # What one file tells of a folder serves the next.
+        for domain in self.told.keys() & began.keys() if not before.state else ():
+            self.projects.note_remote(self.told[domain], domain, began[domain])
         self.batch.excluded += reading.excluded
         is_empty = is_empty and not (reading.messages or reading.excluded)
         if is_empty and task.kind == "file" and not reading.strange:
@@ -126,10 +134,17 @@ class _Run:
         return batch
 
     def _locate(self, folder: str, remote: str) -> Project | None:
+        project = self.cached_project(folder, remote)
+        if project and remote:
+            self.told[project.domain] = folder
+        return project
+
+    def _project(self, folder: str, remote: str) -> Project | None:
         project = self.projects.locate(folder, remote)
-        # The settings cannot know yet of a new remote that this very job has found.
+        # The settings cannot know yet of a change of remote that this very job comes upon.
         earlier = [Project.of(old) for old, new in self.projects.renamed if new == project.domain]
-        if any(map(self.rules.excludes_project, (project, *earlier))):
+        present = [self.projects.locate(folder)] if remote else []
+        if any(map(self.rules.excludes_project, (project, *earlier, *present))):
             return None
         return None if self.rules.excludes_path(folder) else project
 

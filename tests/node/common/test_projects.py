@@ -148,3 +148,12 @@ def test_a_deleted_worktree_that_git_still_lists_joins_its_repository(shop, tmp_
     guess = found.locate(str(tmp_path / "fix"))
     assert found.locate(str(shop)) == found.locate(str(tmp_path / "fix/src")) == SHOP
     assert found.renamed == [(guess.domain, SHOP.domain)]
+
+
+def test_the_order_in_which_deleted_folders_are_met_does_not_split_a_project():
+    found = Projects()
+    stray = found.locate("/gone/conductor/workspaces/shop/oslo")
+    local = found.locate("/gone/shop")
+    found.locate("/gone/shop", "example.org:acme/shop")
+    found.join_strays()
+    assert found.renamed == [(local.domain, SHOP.domain), (stray.domain, SHOP.domain)]

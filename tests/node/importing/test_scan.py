@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 
 import msgspec
 import pytest
@@ -270,3 +271,32 @@ async def test_a_project_is_remembered_after_its_folder_is_gone(machine):
     machine.write(".claude/projects/a/s2.jsonl", prompts(1, 1, cwd=str(folder / "src")))
     await machine.scan()
     assert [content.domain for content in machine.sink.contents] == ["example.org/acme/shop"] * 2
+
+
+@pytest.mark.parametrize(("born", "renames"), [(1, 1), (4_000_000_000, 0)])
+async def test_a_recorded_remote_is_an_earlier_one_if_the_repository_is_older(
+    machine, born, renames
+):
+    class Noting:
+        noted = ()
+
+        async def import_settings(self):
+            return ImportSettings()
+
+        async def note_renames(self, renamed):
+            self.noted += tuple(renamed.items())
+
+    machine.write("shop/.git/config", '[remote "origin"]\nurl = example.org:new/shop\n')
+    os.utime(machine.write("shop/.git/description", ""), (born, born))
+    git = {"repository_url": "example.org:old/shop"}
+    payloads = {
+        "session_meta": {"id": "s", "cwd": str(machine.home / "shop"), "git": git},
+        "event_msg": {"type": "user_message", "message": "Hello"},
+    }
+    records = [
+        {"timestamp": "2026-03-04T09:00:00Z", "type": t, "payload": p} for t, p in payloads.items()
+    ]
+    machine.write(".codex/sessions/2026/03/04/rollout-s.jsonl", records)
+    policy = Noting()
+    assert (await Importer(machine.sink, ImportSettings(), machine.environ, policy).scan()).created
+    assert list(policy.noted) == [("example.org/old/shop", "example.org/new/shop")] * renames
