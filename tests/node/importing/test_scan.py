@@ -300,3 +300,12 @@ async def test_a_recorded_remote_is_an_earlier_one_if_the_repository_is_older(
     policy = Noting()
     assert (await Importer(machine.sink, ImportSettings(), machine.environ, policy).scan()).created
     assert list(policy.noted) == [("example.org/old/shop", "example.org/new/shop")] * renames
+
+
+async def test_what_the_first_release_read_is_read_once_more_to_learn_its_folders(machine):
+    path = machine.write(SESSION, prompts(2))
+    await machine.scan()
+    mark = msgspec.msgpack.decode(machine.sink.saved[f"file:{path}"])
+    machine.sink.saved = {f"file:{path}": msgspec.msgpack.encode(mark[:7])}
+    assert [(await machine.scan()).duplicate for _ in range(2)] == [2, 0]
+    assert (await machine.importer.folders())["/gone/shop"].local_since == 0

@@ -7,6 +7,7 @@ from node.server.web import OPERATIONS
 from protocol.errors import MemlaneError
 from tests.harness import wait_until
 from tests.node.operations.working import configure, problems, say, stored
+from tests.node.server.mcp.support import post, request
 
 PATTERN = "redact_patterns = ['ACME-\\d+']\n"
 
@@ -79,3 +80,15 @@ def test_config_mends_a_setting_that_keeps_the_node_from_starting(device):
         configure(laptop, f"api_port = {taken.getsockname()[1]}")
         laptop.run("config", "api_port", "0")
         assert problems(laptop) == ""
+
+
+def test_an_agent_is_offered_a_tool_once_it_is_allowed_and_never_the_settings(device):
+    laptop = device()
+
+    def offered():
+        return {tool["name"] for tool in post(laptop, request("tools/list"))[1]["result"]["tools"]}
+
+    before = offered()
+    configure(laptop, "mcp_forget = true")
+    assert offered() - before == {"forget"}
+    assert "config" not in before
