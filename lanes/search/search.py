@@ -8,7 +8,7 @@ import numpy as np
 
 from lanes.search import briefing, fulltext, kin, labels, schema, vectors, writer
 from lanes.search.columns import NAMES, Array, Columns, View, integers
-from lanes.search.filters import visible
+from lanes.search.filters import tally_projects, visible
 from lanes.search.models import Loader, Model
 from lanes.search.postings import CommonWords
 from lanes.search.ranking import Ranking
@@ -23,6 +23,7 @@ from lanes.search.types import (
     Filters,
     Query,
     Ranked,
+    Tally,
 )
 from lanes.system.database import Connection, value
 
@@ -217,6 +218,9 @@ class Search:
                 if name := origin[labels.ORIGIN_FIELDS.index(facet)]:
                     found[facet][name] += int(totals[number])
         return {facet: names.most_common() for facet, names in found.items()}
+
+    def projects(self, db: Connection, filters: Filters) -> list[Tally]:
+        return tally_projects(db, *self._shards(db, filters))
 
     def accesses(self, db: Connection, shard: int) -> int:
         return value(db, "SELECT count FROM access WHERE shard = ?", shard) or 0

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import structs
 
+from lanes.index.documents import RULES
 from lanes.log.lane import Lane
 from lanes.log.lanes import Log
 from lanes.log.reader import Trail
@@ -28,7 +29,10 @@ def copy(trails: Sequence[Trail], target: Lane, links: bool = True) -> list[Capt
     sources = []
     for trail in trails:
         shard = merge(trail.entries)
-        if entries := [e for e in carried(trail, shard) if e.kind not in left_out]:
+        entries = [e for e in carried(trail, shard) if e.kind not in left_out]
+        if not links:  # Rules that a colleague wrote must never reach the personal lane.
+            entries = [e for e in entries if e.opened.content.kind != RULES]
+        if entries:
             fingerprint = entries[0].opened.content.fingerprint
             sources.append((id_in(target, fingerprint), trail, shard, entries))
     known = trails_of(target, [identifier for identifier, *_ in sources])

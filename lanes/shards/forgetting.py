@@ -44,7 +44,7 @@ def tombstone(trail: Trail, shard: Shard) -> Plain:
 
 def store_imported(log: Log, shards: Sequence[Prepared], lane: str, revive: bool) -> list[Status]:
     """With `revive`, what was forgotten comes back. What was retracted stays retracted."""
-    gone = set() if revive else _forgotten_elsewhere(log, shards, lane)
+    gone = set() if revive else _withdrawn_elsewhere(log, shards, lane)
     stored = iter(store(log, [s for s in shards if s.content.fingerprint not in gone], lane))
     statuses: list[Status] = [
         "forgotten" if shard.content.fingerprint in gone else next(stored).status
@@ -58,8 +58,9 @@ def store_imported(log: Log, shards: Sequence[Prepared], lane: str, revive: bool
     return statuses
 
 
-def _forgotten_elsewhere(log: Log, shards: Sequence[Prepared], lane: str) -> set[bytes]:
-    """A tombstone belongs to one lane, so importing into another could carry a message past it."""
+def _withdrawn_elsewhere(log: Log, shards: Sequence[Prepared], lane: str) -> set[bytes]:
+    """Return the fingerprints of the messages that were forgotten or retracted in another lane,
+    and that this one lacks. Importing them here would carry them past that."""
     writable = (other for other in log.lanes.values() if other.role in (Role.WRITER, Role.ADMIN))
     ids = {
         id_in(other, shard.content.fingerprint): shard.content.fingerprint
@@ -68,5 +69,11 @@ def _forgotten_elsewhere(log: Log, shards: Sequence[Prepared], lane: str) -> set
         for shard in shards
         if shard.content.kind == "import"
     }
-    trails = log.reader.shards(list(ids))
-    return {ids[t.id] for t in trails if tombstones(t.entries) and not merge(t.entries)}
+    gone = {ids[trail.id] for trail in log.reader.shards(list(ids)) if _is_withdrawn(trail)}
+    here = {id_in(log.named(lane), fingerprint): fingerprint for fingerprint in gone}
+    return gone - {here[identifier] for identifier in trails_of(log.named(lane), list(here))}
+
+
+def _is_withdrawn(trail: Trail) -> bool:
+    shard = merge(trail.entries)
+    return bool(shard.retraction if shard else tombstones(trail.entries))

@@ -14,16 +14,19 @@ from protocol.merge import merge
 from protocol.primitives import digest
 
 
-def set_apart(lane: Lane, shard: Prepared, by_agent: bool) -> None:
+def set_apart(lane: Lane, shard: Prepared, by_agent: bool, aliases: Sequence[str]) -> None:
     """Give the note another fingerprint if it belongs to another project than the stored one.
 
     An agent's note also never meets a secret, or `duplicate` would confirm a guess at it.
+    `aliases` are the other domains of the note's project.
     """
     content = shard.content
-    twin = digest(b"twin", content.fingerprint + content.domain.encode())
-    original, known_twin = _trails(lane, [content.fingerprint, twin])
+    domains = [content.domain, *aliases]
+    twins = [digest(b"twin", content.fingerprint + domain.encode()) for domain in domains]
+    original, *found = _trails(lane, [content.fingerprint, *twins])
+    twin, known_twin = max(zip(twins, found, strict=True), key=lambda pair: pair[1] is not None)
     stored = merge(original.entries) if original else None
-    if content.domain and (known_twin or (stored and stored.content.domain != content.domain)):
+    if content.domain and (known_twin or (stored and stored.content.domain not in domains)):
         content.fingerprint, original = twin, known_twin
         if stored and not by_agent:
             shard.sensitivity = Sensitivity(max(shard.sensitivity, stored.sensitivity))

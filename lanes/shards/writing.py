@@ -127,7 +127,16 @@ def _changes(shard: Shard, new: Prepared) -> bool:
         or not set(new.tags) <= set(shard.tags)
         or content.valid_until not in (None, old.valid_until)
         or content.utility not in (None, old.utility)
+        or _names_project_better(content, old)
     )
+
+
+def _names_project_better(new: Content, old: Content) -> bool:
+    """Release 0.1.0 stored the messages of all folders of one name under `local/NAME`."""
+    if new.kind != "import" or old.domain != f"local/{old.project}":
+        return False
+    is_a_guess = new.domain.startswith("local/") and new.project != old.project
+    return new.domain not in ("", old.domain) and not is_a_guess
 
 
 def _restore_notes(lane: Lane, shards: Sequence[Prepared]) -> None:

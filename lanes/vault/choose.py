@@ -55,7 +55,7 @@ class Choose:
 
     async def said_by(self, agent: str) -> dict[bytes, Content]:
         """Return what each of this agent's live shards holds, by its id."""
-        found = {}
+        found: dict[bytes, Content] = {}
         for batch in batches(await self.by_filters(Filters(agent=agent, retracted=True)), STEP):
             trails = await self._storage.peek(lambda r, numbers: r.log.documents(numbers), batch)
             found |= {t.id: shard.content for t in trails if (shard := merge(t.entries))}

@@ -67,13 +67,18 @@ class Vault:
     # Writing.
 
     async def capture(
-        self, draft: Draft, lane: str, revive: bool = False, by_agent: bool = False
+        self,
+        draft: Draft,
+        lane: str,
+        revive: bool = False,
+        by_agent: bool = False,
+        aliases: Sequence[str] = (),
     ) -> Stored:
         shard, log = await self._prepare(draft), self._storage.log
 
         def write() -> list[Captured]:
             log.named(lane).require(Role.WRITER, "write")
-            twins.set_apart(log.named(lane), shard, by_agent)
+            twins.set_apart(log.named(lane), shard, by_agent, aliases)
             return writing.store(log, [shard], lane, revive)
 
         [captured] = await self._storage.on_log(write)

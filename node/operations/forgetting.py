@@ -14,7 +14,7 @@ from node.common import times
 from node.common.settings import about
 from node.common.text import count
 from node.operations.context import Caller
-from node.operations.finding import Selection, filters_of, revealed_to, time_of
+from node.operations.finding import Selection, filters_of, one_project, revealed_to, time_of
 from node.operations.plans import Confirmable, Planned, Planner, listed
 from node.operations.registry import call, operation
 from node.operations.requests import When
@@ -48,6 +48,9 @@ class Forgotten(Planned, kw_only=True):
 async def forget(caller: Caller, request: Forget) -> Forgotten:
     """Erase shards on every device, once the plan is confirmed."""
     vault, planner, result = caller.vault, Planner(request), Forgotten(as_of=moment(times.now()))
+    _check(caller, request)
+    if request.project is not None:
+        request.project = (await one_project(caller, request.project, request.cwd)).domain
     named = await _named(caller, request)
     numbers = await vault.choose.with_parts(named)
     if parts := len(numbers) - len(named):
@@ -91,16 +94,19 @@ def brake_note(chosen_lane: str) -> str:
     )
 
 
-async def _named(caller: Caller, request: Forget) -> list[int]:
-    """Return the shards that the request itself names."""
+def _check(caller: Caller, request: Forget) -> None:
     ways = [bool(request.ids), request.matching is not None, request.project is not None]
     if sum(ways) != 1 or not (request.ids or (request.matching or request.project or "").strip()):
         raise InvalidInput("say what to forget: ids, or text to match, or a project")
     if request.exclude and (request.project is None or caller.is_agent or not caller.owner_of):
         raise InvalidInput("`exclude` goes with a project, and only its user can ask for it")
+    if request.lane is not None:
+        caller.vault.lanes.id_of(request.lane)  # "Forgot 0" there would pass for a clean lane.
+
+
+async def _named(caller: Caller, request: Forget) -> list[int]:
+    """Return the shards that the request itself names."""
     choose, lane = caller.vault.choose, request.lane
-    if lane is not None:
-        caller.vault.lanes.id_of(lane)  # "Forgot 0" in a misspelt lane would pass for a clean one.
     if request.ids:
         return await choose.by_ids(request.ids, lane)
     if request.matching is not None:

@@ -124,7 +124,11 @@ async def sync(caller: Caller, request: Request) -> Peers:
     """Return when level with every reachable peer, and searchable."""
     network = caller.node.network
     catching_up = CatchingUp(network)
+    await caller.node.router.copy_due()
     await catching_up.run_and_settle()
+    if caller.node.router.bindings:  # What came may have amended or retracted a routed shard.
+        await caller.node.router.copy_due()
+        await catching_up.run(dial=False)
     if catching_up.trouble:
         raise MemlaneError(catching_up.trouble)
     return Peers(peers_of(network))

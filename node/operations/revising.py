@@ -86,7 +86,10 @@ async def capture(caller: Caller, request: Capture) -> Stored:
         valid_until=time_of(request.valid_until, ahead=True),
         utility=request.utility,
     )
-    stored = await caller.vault.capture(draft, request.lane, request.revive, caller.is_agent)
+    aliases = caller.catalogue.likely_domains(project.domain)
+    stored = await caller.vault.capture(
+        draft, request.lane, request.revive, caller.is_agent, aliases
+    )
     if caller.owner_of and caller.owner_of.consolidator and stored.status == "created":
         caller.owner_of.consolidator.offer(bytes.fromhex(stored.id))
     return stored

@@ -8,7 +8,7 @@ from lanes.vault import PERSONAL
 from node.common.settings import about
 from node.common.text import count
 from node.operations.context import Caller
-from node.operations.finding import Selection, filters_of, revealed_to
+from node.operations.finding import Selection, filters_of, one_project, revealed_to
 from node.operations.plans import Confirmable, Planned, Planner, listed
 from node.operations.registry import operation
 from node.operations.requests import Id
@@ -41,7 +41,8 @@ async def share(caller: Caller, request: Share) -> Shared:
     if request.id is not None:
         return await _share_one(caller, request, request.id)
     vault, lane, planner, result = caller.vault, request.lane, Planner(request), Shared()
-    where = Selection(project=request.project, cwd=request.cwd, lane=PERSONAL, retracted=True)
+    project = await one_project(caller, request.project or "", request.cwd)
+    where = Selection(project=project.domain, lane=PERSONAL, retracted=True)
     numbers = await vault.choose.by_filters(await filters_of(caller, where))
     if not numbers:
         raise InvalidInput(f"{PERSONAL} has nothing of that: see `memlane project list`")

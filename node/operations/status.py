@@ -37,6 +37,7 @@ async def status(caller: Caller, request: Request) -> Status:
     if node := caller.owner_of:
         found.peers, found.listening = peers_of(node.network), node.network.listening
         found.sources = await caller.importer.summary()
+        found.problems += node.configuration.notices  # A restart that is due is not a fault.
     return found
 
 

@@ -16,7 +16,6 @@ from node.client.build import Build, installed_build
 from node.client.process import node_lock, transition_lock
 from node.common.home import program
 from node.common.logs import LogFile, log_to_stderr
-from node.common.settings import load_settings
 from node.consolidation.worker import Consolidator
 from node.operations.context import Context
 from node.operations.registry import load_operations
@@ -37,7 +36,6 @@ def serve(home: Path) -> None:
     log = LogFile(home)
     with suppress(OSError):  # The node's own job reports it.
         log.rotate()  # A node that its service keeps restarting may never get as far as that job.
-    settings = load_settings(home, os.environ)
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     home.chmod(0o700)
     os.environ["MEMLANE_HOME"] = str(home)
@@ -48,7 +46,7 @@ def serve(home: Path) -> None:
     transition = transition_lock(home)
     try:
         with node_lock(home).acquire(timeout=0.5), transition.acquire(poll_interval=0.001):
-            process = _Process(Context(home, settings), Residence(home), log, transition)
+            process = _Process(Context(home), Residence(home), log, transition)
             asyncio.run(process.run(build))
     except Timeout:
         raise MemlaneError(f"a node is already running in {home}: see `memlane status`") from None
@@ -74,13 +72,12 @@ class _Process:
             stack.push_async_callback(node.tenants.close)
             await stack.enter_async_context(serving(node, token, self._timings, self._restart))
             await stack.enter_async_context(node.network)
-            stack.push_async_callback(supervisor.stop, "watch", "consolidation")
+            stack.push_async_callback(supervisor.stop, "watch", "routes", "consolidation")
             await self._start_optional_parts(stack)
             info = {"pid": os.getpid(), "url": node.url, "token": token, "build": build}
             await asyncio.to_thread(self._residence.publish, info)
             supervisor.start("warm", node.vault.warm)
-            if node.settings.watch:
-                node.histories.follow(supervisor)
+            node.start_following()
             logger.info("serving %s at %s", node.home, node.url)
             await self._keep_house_until_stopped()
         logger.info("stopped")

@@ -70,9 +70,8 @@ def hook(device):
     """For the project of the newest shard, so that there is something to say."""
     [newest] = device.call("timeline", limit=1)["hits"]
     folder = device.user_home / newest["project"]
-    (folder / ".git").mkdir(parents=True, exist_ok=True)
-    if not newest["domain"].startswith("local/"):
-        (folder / ".git/config").write_text(f'[remote "origin"]\nurl = https://{newest["domain"]}')
+    folder.mkdir(exist_ok=True)
+    device.call("project/alias", old=str(folder), new=newest["domain"])
     event = json.dumps({"cwd": str(folder)})
 
     def run(_=None):

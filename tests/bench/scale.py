@@ -23,7 +23,7 @@ from lanes.log.keys import KeyFile
 from lanes.log.lanes import PERSONAL, Log
 from lanes.log.schema import connect_log
 from lanes.shards import writing
-from node.common.projects import project_by_name
+from node.common.projects import Projects
 from node.common.times import parse_time
 from tests.bench.measuring import (
     cpu_seconds,
@@ -65,7 +65,7 @@ def write_singly(device, history, shards):
         for _, (text, record) in zip(range(shards - OVER_HTTP), said, strict=False):
             draft = Draft(text, thread=record["sessionId"], role=record["type"], **source)
             draft.event_time = parse_time(record["timestamp"])
-            draft.domain, draft.project = project_by_name(record["cwd"])
+            draft.domain, draft.project = Projects().locate_elsewhere(record["cwd"])
             writing.capture(log.named(PERSONAL), prepare(draft, redactor))
         log.db.close()
         device.call("sync")

@@ -50,6 +50,8 @@ async def handle(request: web.Request, caller: Caller) -> web.StreamResponse:
         _NAME_SUFFIX.sub("", name[:NAME_CHARS]),
         unquote(request.headers.get(wire.FOLDER, "")),
     )
+    if message.method.startswith("tools/"):  # The settings say which tools are offered.
+        await caller.refresh()
     sdk = await asyncio.shield(_import_sdk())
     response: web.Response = await sdk.answer(visitor, body, request)
     if message.method == "initialize" and visitor.agent:

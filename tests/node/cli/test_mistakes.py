@@ -55,4 +55,4 @@ def test_a_wrong_setting_says_what_to_write(device):
     other = device("other")
     other.home.mkdir()
     (other.home / "config.toml").write_text("mcp_froget = true")
-    assert "did you mean `mcp_forget`?" in refusal(other, "status")[1]
+    assert "did you mean `mcp_forget`?" in refusal(other, "scan")[1]

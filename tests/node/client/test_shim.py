@@ -60,7 +60,7 @@ def test_captures_belong_to_the_clients_project(laptop, tmp_path):
             assert ids_in(second.use("recall", query="deploy")) == [theirs[:12], ours[:12]]
         assert ids_in(first.use("recall", query="deploy")) == [ours[:12], theirs[:12]]
     domains = [laptop.call("show", id=shard)["domain"] for shard in (ours, theirs)]
-    assert domains == ["local/café", "local/shop"]
+    assert sorted(domain.rpartition("/")[2] for domain in domains) == ["café", "shop"]
 
 
 def test_it_carries_on_after_bad_lines(laptop):

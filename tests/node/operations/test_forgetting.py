@@ -253,3 +253,35 @@ def test_the_same_note_in_a_second_project_is_found_there(laptop):
     laptop.call("forget", project="pa", yes=True)
     assert laptop.capture("use pnpm", domain="x.org/a/pb") == ids[1]
     assert laptop.bodies("pnpm") == ["use pnpm"]
+
+
+def test_a_message_retracted_in_one_lane_is_not_imported_afresh_into_another(laptop):
+    laptop.call("lane/create", lane="earlier")
+    laptop.import_rows([{"body": "a hasty wallaby"}], lane="earlier")
+    laptop.call("retract", id=laptop.call("recall", query="wallaby")["hits"][0]["id"])
+    assert laptop.import_rows([{"body": "a hasty wallaby"}])["created"] == 0
+
+
+def test_a_name_that_two_projects_share_is_an_error(laptop):
+    for client in "ab":
+        laptop.capture(f"of client {client}", domain=f"x.org/{client}/api")
+    for operation, more in (("forget", {}), ("share", {"lane": "personal"})):
+        with pytest.raises(MemlaneError, match=r"x\.org/a/api, x\.org/b/api"):
+            laptop.call(operation, project="api", yes=True, **more)
+
+
+def test_forgetting_a_project_offers_to_stop_importing_it(device):
+    laptop = device()
+    folder = laptop.user_home / ".claude/projects/-w-client"
+    folder.mkdir(parents=True)
+    for number in range(2):
+        record = {"type": "user", "uuid": str(number), "sessionId": "s", "cwd": "/w/client"}
+        record["message"] = {"role": "user", "content": f"client talk {number}"}
+        (folder / f"{number}.jsonl").write_text(json.dumps(record) + "\n")
+        laptop.call("scan")
+        if not number:
+            assert (
+                "[e] --exclude"
+                in laptop.run("forget", "--project", "client", input="e\ny\n").stderr
+            )
+    assert laptop.bodies("client talk") == []

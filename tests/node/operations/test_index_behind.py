@@ -7,11 +7,11 @@ from lanes.intake.prepare import prepare
 from lanes.system.database import StorageError
 from lanes.vault import Vault, VaultSettings
 from node.operations import finding, revising, transfer
-from node.operations.context import Caller
 from node.operations.finding import Recall
 from node.operations.revising import Capture
 from node.operations.transfer import Export
 from tests.lanes.vaults import store
+from tests.node.operations.working import tenant_of
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ async def caller(tmp_path):
     """Without chores, as in the moment before the index next wakes."""
     async with Vault(tmp_path, VaultSettings("laptop")) as vault:
         await vault.supervisor.stop()
-        yield Caller(vault, None, None)
+        yield tenant_of(vault)
 
 
 async def fill_disk(vault):

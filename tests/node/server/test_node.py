@@ -109,8 +109,6 @@ def test_what_stops_a_start_is_said_in_one_line(device):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         (laptop.home / "config.toml").write_text(f"api_port = {taken.getsockname()[1]}")
         assert "in use" in failure()
-    (laptop.home / "config.toml").write_text("mdsn = false")
-    assert "mdsn" in failure()
     (laptop.home / "config.toml").unlink()
     (laptop.home / "keys").rename(laptop.home / "away")
     assert "keys is missing" in failure()

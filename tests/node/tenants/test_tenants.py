@@ -119,9 +119,8 @@ def test_a_token_reaches_nothing_of_anyone_else_on_any_route(server):
     for mark, call in {"ownermark": server.call, "onemark": one.call, "twomark": two.call}.items():
         assert [event["kind"] for event in call("history", id=ids[mark])["events"]] == ["capture"]
     assert "onemark" in one.tool("recall", query="canary")[1]
-    assert one.call("recall", query="canary", project=str(repository)) == one.call(
-        "recall", query="canary", project="/elsewhere/repository"
-    )
+    hits = one.call("recall", query="canary", project=str(repository))["hits"]
+    assert {hit["domain"].partition("/")[0] for hit in hits} == {"local"}  # not the remote's
     assert server.bodies("canary") == ["canary ownermark"]
 
 

@@ -73,3 +73,17 @@ async def test_stored_copies_are_recognised_without_their_rollout(stored_by_firs
     assert copies_among(without_end) == {content.fingerprint for content in stored[:2]}
     assert copies_among(replace(content, agent="claude-code") for content in stored) == set()
     assert copies_among(replace(content, role="user") for content in stored) == set()
+
+
+async def test_doctor_finds_the_stored_copies_and_removes_them(stored_by_first_release, device):
+    laptop = device()
+    fields = ("body", "kind", "agent", "thread", "position", "role", "source")
+    laptop.import_rows(
+        {name: getattr(content, name) for name in fields}
+        | {"fingerprint": content.fingerprint.hex(), "at": content.event_time / 1e6}
+        for content in stored_by_first_release.sink.contents
+    )
+    assert "doctor --forget-copies" in laptop.run("doctor", check=False).stderr
+    assert laptop.json("doctor", "--forget-copies", "--yes")["forgotten"] == 7
+    left = laptop.call("timeline", oldest_first=True)["hits"]
+    assert [(hit["role"], hit["body"]) for hit in left] == SAID_IN_CODEX

@@ -11,10 +11,10 @@ from mcp.client.streamable_http import streamable_http_client
 
 from lanes.vault import Vault, VaultSettings
 from node.client import mcp_wire as wire
-from node.operations.context import Caller
 from node.server.mcp import sdk
 from node.server.mcp.answers import Visitor
 from tests.harness import Device
+from tests.node.operations.working import tenant_of
 from tests.node.server.mcp.support import (
     ACCEPT,
     attempt,
@@ -133,7 +133,7 @@ def test_the_endpoint_needs_the_token(permissive):
 
 async def test_each_request_keeps_its_own_caller_and_a_tenant_gets_no_exec(tmp_path):
     async def handle(incoming):
-        caller = Caller(vaults[incoming.match_info["name"]], None, None, is_agent=True)
+        caller = tenant_of(vaults[incoming.match_info["name"]], is_agent=True)
         return await sdk.answer(Visitor(caller, "", ""), await incoming.read(), incoming)
 
     async def send(name, message):
