@@ -2,9 +2,28 @@
 
 from msgspec import Struct
 
+from lanes.intake.facts import NO_FACTS, Facts
 from protocol.entries import Content, Sensitivity
 
 UNENCRYPTED = "the title and tags are not encrypted: every member of the lane can read them"
+
+
+class Result(Struct, gc=False):
+    """How a command ended, with its whole output, unredacted."""
+
+    output: str = ""
+    exit_status: int | None = None
+    failed: bool = False
+    withheld: bool = False  # the source knows that the output must not be kept
+
+
+class Attachment(Struct, gc=False):
+    """A shard that belongs to a message: a command's outcome, or a text that a command carried."""
+
+    number: int  # unique within the message, and part of the shard's fingerprint
+    text: str  # with a result, the command
+    result: Result | None = None
+    form: str = ""
 
 
 class Draft(Struct, gc=False):
@@ -32,6 +51,14 @@ class Draft(Struct, gc=False):
     fingerprint: bytes = b""  # set only when an export is read back
     notes: tuple[tuple[str, int], ...] = ()  # an exported shard's amendments, as text and time
     known_by_body: bool = False  # the title is left out of the fingerprint
+    facts: Facts = NO_FACTS
+    attachments: tuple[Attachment, ...] = ()
+    revision: int = 0  # how often the message was corrected; a later revision replaces an earlier
+
+    @property
+    def version(self) -> tuple[int, int, int]:
+        """This changes whenever a message that is still being written has more to store."""
+        return len(self.body), self.revision, len(self.attachments)
 
 
 class Prepared(Struct, array_like=True, gc=False):

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace as changed
 
-from lanes.intake.drafts import Draft, Prepared
+from lanes.intake.drafts import Attachment, Draft, Prepared
+from lanes.intake.facts import NO_FACTS, OUTCOME, Facts, facts_of, to_extra
+from lanes.intake.outcomes.digest import digest
 from lanes.intake.redaction import Redactor, marker, replace
 from lanes.intake.redaction.parts import PART_CHARS, Part, split
 from lanes.intake.redaction.private import private_spans
@@ -19,6 +21,7 @@ from protocol.errors import InvalidInput
 _fields_of = attrgetter(*TEXT_FIELDS)
 _LAST_POSITION = 2**32 - 1
 POSITIONS_PER_RECORD = 1024
+ATTACHMENTS = 512  # they take the upper half of their message's positions
 _CACHED_CHARS = 4096
 
 
@@ -32,7 +35,7 @@ class _Labels(NamedTuple):
 
 
 def prepare(draft: Draft, redactor: Redactor) -> list[Prepared]:
-    """Return one shard for a note, or one for each non-empty part of an imported message."""
+    """Return one shard for a note, or one for each non-empty part and attachment of a message."""
     _check_numbers(draft)
     imported = bool(draft.record)
     labels = _labels(draft.title, draft.tags, draft, redactor, imported)
@@ -42,6 +45,7 @@ def prepare(draft: Draft, redactor: Redactor) -> list[Prepared]:
     title = "" if draft.known_by_body else labels.title
     fingerprint = draft.fingerprint or _hash(b"memlane text 1", title, body).digest()
     shard = _shard(draft, labels, fingerprint, body, len(draft.body), draft.position, removed)
+    _add_facts(shard, draft.facts, redactor)
     if draft.notes:
         notes = [(*_whole("note", text, redactor), time) for text, time in draft.notes]
         shard.notes = tuple((text, time) for text, _, time in notes)
@@ -55,10 +59,18 @@ def redact_content(
     """Redact a stored entry again, and count the secrets removed. Its fingerprint is unchanged."""
     new_title, new_tags, fields, removed = _labels(title, tags, content, redactor, True)
     body, in_body = _fit("body", content.body, limits.BODY_BYTES, redactor, clip=True)
-    if not removed + in_body:
+    extra, in_facts = _clean_facts(facts_of(content), redactor)
+    if not removed + in_body + in_facts:
         return title, tuple(tags), content, 0
+    if in_facts:
+        content = changed(content, extra={**(content.extra or {}), **(extra or {})})
     content = changed(content, body=body, **{name: getattr(fields, name) for name in TEXT_FIELDS})
-    return new_title, new_tags, content, removed + in_body
+    return new_title, new_tags, content, removed + in_body + in_facts
+
+
+def attachment_fingerprint(message: bytes, number: int) -> bytes:
+    """Return the fingerprint of a message's attachment, from that of the message's first part."""
+    return _hash(b"memlane attach 1", message.hex(), str(number)).digest()
 
 
 def _whole(name: str, raw: str, redactor: Redactor) -> tuple[str, int]:
@@ -74,9 +86,72 @@ def _message(draft: Draft, labels: _Labels, redactor: Redactor) -> list[Prepared
     private = private_spans(text, unclosed=draft.role != "assistant")
     if len(text) <= PART_CHARS and not private:
         body, removed = redactor.redact(text)
-        return _part(draft, labels, 0, Part(len(text), len(text), 0), body, removed)
-    parts = enumerate(_redacted_parts(*split(text, private), redactor))
-    return [shard for number, part in parts for shard in _part(draft, labels, number, *part)]
+        shards = _part(draft, labels, 0, Part(len(text), len(text), 0), body, removed)
+    else:
+        parts = enumerate(_redacted_parts(*split(text, private), redactor))
+        shards = [shard for number, part in parts for shard in _part(draft, labels, number, *part)]
+    if not shards:
+        return []
+    first, facts = shards[0], draft.facts
+    if private:  # the span may cover the actions that these come from
+        facts = changed(facts, files=(), commits=(), pull_requests=())
+    _add_facts(first, facts, redactor)
+    if len(shards) > 1 or draft.attachments:
+        tie = first.content.fingerprint.hex()
+        shared = Facts(facts.form, tie, subagent=facts.subagent, parent=facts.parent)
+        for shard in shards[1:]:
+            _add_facts(shard, shared, redactor)
+        for attachment in () if private else draft.attachments:
+            shards += _attached(first, attachment, shared, redactor)
+    return shards
+
+
+def _attached(
+    message: Prepared, attachment: Attachment, facts: Facts, redactor: Redactor
+) -> list[Prepared]:
+    """Return an attachment's shard. It has its message's time, and so sorts right after it."""
+    text, result, of = _well_formed(attachment.text), attachment.result, message.content
+    if attachment.number >= ATTACHMENTS or private_spans(text, unclosed=True):
+        return []
+    facts, removed = changed(facts, form=attachment.form), 0
+    if result:
+        result = changed(result, output=_well_formed(result.output))
+        text, removed, withheld = digest(text, result, redactor)
+        status, failed = result.exit_status, result.failed
+        facts = changed(facts, exit_status=status, failed=failed, output_withheld=withheld)
+    body, more = _fit("body", text, limits.BODY_BYTES, redactor, clip=True)
+    content = changed(
+        of,
+        fingerprint=attachment_fingerprint(of.fingerprint, attachment.number),
+        body=body,
+        length=len(text),
+        position=min(of.position + ATTACHMENTS + attachment.number, _LAST_POSITION),
+        kind=OUTCOME if result else of.kind,
+        role="tool" if result else of.role,
+    )
+    shard = Prepared(message.title, message.tags, message.sensitivity, content, removed + more)
+    _add_facts(shard, facts, redactor)
+    return [shard]
+
+
+def _add_facts(shard: Prepared, facts: Facts, redactor: Redactor) -> None:
+    if facts != NO_FACTS:
+        shard.content.extra, _ = _clean_facts(facts, redactor)
+        # A lane keeps the longest copy of a shard, and this one must replace a copy without facts.
+        shard.content.length += 1
+
+
+@lru_cache(maxsize=64)
+def _clean_facts(facts: Facts, redactor: Redactor) -> tuple[dict[str, bytes] | None, int]:
+    removed = 0
+
+    def clean(raw: str) -> str:
+        nonlocal removed
+        text, count = redactor.redact(_well_formed(raw))
+        removed += count
+        return text
+
+    return to_extra(facts.rewritten(clean)), removed
 
 
 def _part(
@@ -92,7 +167,9 @@ def _part(
     position = number + (draft.position * POSITIONS_PER_RECORD if draft.position > 0 else 0)
     if position > _LAST_POSITION:
         position = _LAST_POSITION
-    shard = _shard(draft, labels, fingerprint, body, part.length, position, removed)
+    # A lane keeps the longest copy, so a correction counts as longer than any earlier part.
+    length = part.length + draft.revision * PART_CHARS
+    shard = _shard(draft, labels, fingerprint, body, length, position, removed)
     shard.private = part.private
     return [shard]
 

@@ -15,7 +15,7 @@ from node.common.projects import Project
 from node.importing.parsing.places import Home
 from node.importing.parsing.reading import Reading
 from node.importing.scanner import sites
-from node.importing.sources import codex
+from node.importing.sources import source
 from protocol.entries import Content
 
 _TOOL = "codex"
@@ -25,19 +25,22 @@ _TOOL = "codex"
 _REACH = {"<EXTERNAL SESSION IMPORTED>": 10_000_000, "[external_agent_tool_": 100_000}
 
 
-def copied_fingerprints(environ: Mapping[str, str]) -> set[bytes]:
-    """Return the fingerprint of every part of every copy in the rollouts that are on disk.
+def copied_fingerprints(environ: Mapping[str, str], tool: str = _TOOL) -> set[bytes]:
+    """Return the fingerprint of every part of every copy in a tool's history on disk.
 
-    This reads all of Codex's history, so it must not run on the event loop. Exclusions are ignored,
-    because a copy may have been stored before they were set.
+    Copies include all else that 0.1.0 took for someone's words and that is now left out whole: an
+    observer's session, another agent's message, a subagent's prompt and a tool's reminder.
+
+    This reads all of the tool's history, so it must not run on the event loop. Exclusions are
+    ignored, because a copy may have been stored before they were set.
     """
     home, redactor, fingerprints = Home(environ), Redactor(), set[bytes]()
-    for path in (path for site in sites([_TOOL], home) for path, _ in site.place.files()):
+    for path in (path for site in sites([tool], home) for path, _ in site.place.files()):
         reading = Reading(
-            _TOOL, Path(path), home, lambda *_: Project("", ""), (), lambda *_: None, copies=True
+            tool, Path(path), home, lambda *_: Project("", ""), (), lambda *_: None, copies=True
         )
         with suppress(Exception):  # a scan names a broken file; the others must still be read
-            for draft in codex.read(reading):
+            for draft in source(tool).read(reading):
                 fingerprints.update(part.content.fingerprint for part in prepare(draft, redactor))
     return fingerprints
 

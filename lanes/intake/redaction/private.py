@@ -73,6 +73,12 @@ def private_spans(text: str, unclosed: bool) -> list[Range]:
     return _merged(spans)
 
 
+def without_private(text: str) -> str:
+    """Put a marker in place of each span of a text that is never cut into parts."""
+    spans = private_spans(text, unclosed=True)
+    return PRIVATE_MARKER.join(Remainder(text, spans).pieces) if spans else text
+
+
 def spans_for_identity(text: str) -> list[Range]:
     """Return the spans as memlane 0.1.0 found them, taking every tag at face value.
 

@@ -7,12 +7,14 @@ from typing import Any
 
 from msgspec import Struct
 
+from lanes.intake.redaction.private import without_private
 from node.importing.parsing.decoding import decode_or_none, text_of
 
 LINE_CHARS = 400
 
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _RUNS_MEMLANE = re.compile(r"""(?:^|[\s;&|(/\\"'`])memlane(?:\.exe)?["']?[ \t]+[a-z-]""")
+_ASKS = re.compile(r"(?i)ask_?(?:user|followup)?_?(?:questions?)?|question|request_user_input")
 _VERBS = (
     ("Edited", re.compile("edit|write|patch|replace|create|delete|insert")),
     ("Read", re.compile("read|view")),
@@ -21,7 +23,7 @@ _VERBS = (
 
 
 class Arguments(Struct, gc=False):
-    """Every tool's names for a command, a patch or a file. The rest of a call is never decoded."""
+    """Every tool's names for a command, a file, a plan or a question. The rest is never decoded."""
 
     command: Any = None
     cmd: Any = None
@@ -38,6 +40,9 @@ class Arguments(Struct, gc=False):
     targetFile: Any = None
     relativeWorkspacePath: Any = None
     files: Any = None
+    plan: Any = None
+    question: Any = None
+    questions: Any = None
 
 
 Input = Arguments | str | list[Any] | None
@@ -72,10 +77,23 @@ def actions(tool: str | None, given: Input) -> list[Action]:
     return [(verb, path) for path in map(text_of, paths) if path]
 
 
+def questions(tool: str | None, given: Input) -> list[str]:
+    """Return what a call asks the person, if its tool is one for asking."""
+    if not tool or not _ASKS.fullmatch(tool):
+        return []
+    given = decode_or_none(given, Arguments) if isinstance(given, str) else given
+    if not isinstance(given, Arguments):
+        return []
+    asked = given.questions if isinstance(given.questions, list) else [given.question]
+    return [text_of(each.get("question") if isinstance(each, dict) else each) for each in asked]
+
+
 def action_line(action: Action, folder: str) -> str:
     verb, text = action
     if verb != "Ran" and folder and text.startswith((f"{folder}/", f"{folder}\\")):
         text = text[len(folder) + 1 :]
+    if len(text) > LINE_CHARS:
+        text = without_private(text)  # the cut could take a span's closing tag
     if len(text) > LINE_CHARS:
         # Cut between lines or words, because the redactor would not recognise half a credential.
         head = text[:LINE_CHARS]

@@ -52,6 +52,11 @@ def decode_or_none(data: object, shape: type[T]) -> T | None:
         return None
 
 
+def decode_raw(raw: msgspec.Raw) -> object:
+    """Parse a value that was left undecoded. Return None if it is absent or broken."""
+    return decode_or_none(bytes(raw), object) if raw else None
+
+
 def read_bytes(path: Path) -> bytes:
     if path.stat().st_size > DOCUMENT_BYTES:
         raise InvalidInput(f"larger than {DOCUMENT_BYTES // MIB} MB: split it")

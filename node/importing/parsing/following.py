@@ -26,8 +26,8 @@ _HELD_DRAFTS = 32
 class Progress(msgspec.Struct, array_like=True):
     end: int = 0  # every message before this offset has been yielded
     check: int = 0  # a checksum of the file up to `end`, which shows whether it was rewritten
-    # The assistant's latest step may still grow, but a bookmark must hold no message text.
-    # So the next pass starts where the step began, and reads it again.
+    # The latest step may still grow and a call may await its result, but a bookmark must hold no
+    # message text. So the next pass starts where the oldest of them began, and reads it again.
     start: int = 0
     line: int = 1
     context: bytes = b""
@@ -83,11 +83,12 @@ def follow(
     else:
         progress, reading.messages, reading.restarted = Progress(), 0, True
     conversation = Conversation(reading, context)
-    drafts, yielded = conversation.drafts, dict[str, int]()
+    drafts, yielded = conversation.drafts, dict[str, object]()
     reading.offset = start = progress.start
     with _open(reading.path, start) as file:
         for number, line in lines(reading, file, progress.line):
-            step, conversation.position = conversation.step, number
+            conversation.line = conversation.position = number
+            earlier = len(drafts)
             is_new = start >= progress.end
             try:
                 handle(conversation, context, decode(line, shape))
@@ -96,28 +97,29 @@ def follow(
                 if is_new and not line.isspace() and (not known or known.type in spoken):
                     reading.problem(describe(error), number)
             if not is_new:
-                yielded.update((draft.record, len(draft.body)) for draft in drafts)
-            if not conversation.step:
+                yielded.update((draft.record, draft.version) for draft in drafts)
+            since = conversation.unfinished_since()
+            if since is None:
                 progress.start, progress.line = reading.offset, number + line.endswith(b"\n")
-            elif conversation.step is not step:
+            elif since == number:
                 progress.start, progress.line = start, number
                 progress.context = msgspec.msgpack.encode(context)
             start = reading.offset
-            if len(drafts) > _HELD_DRAFTS:
-                yield from _fresh(reading, drafts[:-1], yielded)
-                del drafts[:-1]  # the last may still grow
+            if earlier > _HELD_DRAFTS and since in (None, number):  # they can change no more
+                yield from _fresh(reading, drafts[:earlier], yielded)
+                del drafts[:earlier]
     yield from _fresh(reading, drafts, yielded)
-    if not conversation.step:
+    if conversation.unfinished_since() is None:
         progress.context = msgspec.msgpack.encode(context)
     if reading.path.suffix != ".zst":
         progress.end, progress.check = reading.offset, _check(reading.path, reading.offset)
         reading.state = msgspec.msgpack.encode(progress)
 
 
-def _fresh(reading: Reading, drafts: list[Draft], yielded: dict[str, int]) -> list[Draft]:
+def _fresh(reading: Reading, drafts: list[Draft], yielded: dict[str, object]) -> list[Draft]:
     """Return the drafts that no earlier pass yielded, or that have grown since."""
     reading.messages += sum(draft.record not in yielded for draft in drafts)
-    return [draft for draft in drafts if yielded.get(draft.record) != len(draft.body)]
+    return [draft for draft in drafts if yielded.get(draft.record) != draft.version]
 
 
 def _only_grew(path: Path, progress: Progress) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -16,6 +16,7 @@ from node.importing.parsing.places import Home
 from protocol.errors import InvalidInput
 
 T = TypeVar("T")
+Outcomes = Literal["all", "failures", "none"]  # the commands whose outcomes are kept
 
 
 class Seen(msgspec.Struct, array_like=True):
@@ -43,7 +44,8 @@ class Reading:
     excluded: int = 0
     restarted: bool = False  # the file was rewritten, so what earlier passes counted is void
     warn: Callable[[str], None] = lambda message: None  # for input that is imported all the same
-    copies: bool = False  # read only the chats that the tool copied from another, not its own
+    outcomes: Outcomes = "all"
+    copies: bool = False  # read only what is left out as a copy, or as not the speaker's own words
     offset: int = 0  # bytes consumed, where the source can tell
     line: int = 0  # of the latest draft, where the source can tell
 
@@ -90,7 +92,7 @@ def advance(seen: Seen, drafts: list[Draft]) -> list[Draft]:
         return []
     sums = [0]
     for draft in drafts:
-        sums.append(zlib.crc32(f"{draft.record} {len(draft.body)}".encode(), sums[-1]))
+        sums.append(zlib.crc32(f"{draft.record} {draft.version}".encode(), sums[-1]))
     known = 0
     if 0 < seen.count <= len(drafts) and sums[seen.count - 1] == seen.earlier:
         known = seen.count if sums[seen.count] == seen.last else seen.count - 1

@@ -5,17 +5,20 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from lanes.intake.drafts import Draft
+from lanes.intake.facts import Commit
 from node.common.times import parse_time
-from node.importing.parsing.actions import Action, Arguments, actions
+from node.importing.parsing.actions import Arguments
 from node.importing.parsing.conversation import ASSISTANT, USER, Context, Conversation
 from node.importing.parsing.decoding import read_text
 from node.importing.parsing.reading import Reading
+from node.importing.parsing.steps import Call
 from node.importing.sources.markdown import Fences
 from protocol.errors import InvalidInput
 
 OPENING = "# aider chat started at "
 _SESSION = re.compile(rf"^{OPENING}(\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d)[ \t]*$", re.MULTILINE)
 _COMMAND = re.compile(r"/([a-z-]+)(?:\s+|$)")
+_COMMITTED = re.compile(r"Commit ([0-9a-f]{7,40}) (.+)")
 _QUESTIONS = ("ask", "code", "architect", "help", "context")
 _OUTPUT = "output"
 
@@ -32,11 +35,11 @@ def read(reading: Reading) -> Iterator[Draft]:
         for who, run in groupby(_lines(text), key=lambda line: line[0]):
             lines = [line for _, line in run]
             if who == USER:
-                conversation.said(USER, _typed("\n".join(lines)), None, None)
+                conversation.said(USER, _typed("\n".join(lines)), None, None, "", _once)
             elif who == ASSISTANT:
                 conversation.said(ASSISTANT, _spoken("\n".join(lines)), None, None)
             else:
-                conversation.did([a for line in lines for a in _actions(line)], None, None)
+                _output(conversation, lines)
         conversation.end_turn()
         yield from conversation.drafts
 
@@ -81,12 +84,24 @@ def _spoken(text: str) -> str:
     return before + rest.partition("</thinking-content-")[2].partition(">")[2] if thinking else text
 
 
-def _actions(output: str) -> list[Action]:
-    if output.startswith("Applied edit to "):
-        return actions("edit", Arguments(path=output.removeprefix("Applied edit to ")))
-    if output.startswith("Running "):
-        return actions("shell", Arguments(command=output.removeprefix("Running ")))
-    return []
+def _once(prompt: str) -> str:
+    """Aider logs `/code TEXT`, and then `TEXT` again as it runs the command."""
+    lines = prompt.split("\n")
+    half = len(lines) // 2
+    return "\n".join(lines[:half]) if lines[:half] == lines[half:] else prompt
+
+
+def _output(conversation: Conversation, lines: list[str]) -> None:
+    calls: list[Call] = []
+    for line in lines:
+        if (path := line.removeprefix("Applied edit to ")) != line:
+            calls.append(conversation.call("edit", Arguments(path=path)))
+        elif (command := line.removeprefix("Running ")) != line:
+            calls.append(conversation.call("shell", Arguments(command=command)))
+    conversation.did(calls, None, None)
+    if step := conversation.step:
+        step.commits += [Commit(m[1], m[2]) for m in map(_COMMITTED.fullmatch, lines) if m]
+        step.update_draft()
 
 
 def _local_time(started: str) -> int | None:

@@ -47,6 +47,7 @@ class Chat(Struct):
     id: str | None = None
     create_time: float | None = None
     current_node: str | None = None
+    title: object = None
 
 
 def read(reading: Reading, item: str) -> list[Draft]:
@@ -67,7 +68,7 @@ def read(reading: Reading, item: str) -> list[Draft]:
             text = "\n\n".join(filter(None, map(_text, content.parts or ())))
             text = _CITATION.sub("", _ENTITY.sub(r"\1", text))
             conversation.said(role, text, message.id, moment(message.create_time))
-    return conversation.drafts
+    return conversation.with_title(chat.title)
 
 
 def _kept_branch(chat: Chat) -> list[Message]:

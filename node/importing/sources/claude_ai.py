@@ -21,6 +21,7 @@ class Message(Struct):
 class Chat(Struct):
     chat_messages: list[Message]
     uuid: str = ""
+    name: object = None
     created_at: str | None = None
 
 
@@ -35,4 +36,4 @@ def read(reading: Reading, item: str) -> list[Draft]:
             conversation.said(role, text, message.uuid, moment(message.created_at))
         else:
             reading.strange += 1
-    return conversation.drafts
+    return conversation.with_title(chat.name)

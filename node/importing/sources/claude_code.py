@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from lanes.intake.drafts import Draft
+from lanes.intake.facts import NAME, PLAN
 from node.common.projects import portable
+from node.importing.parsing.actions import Arguments
 from node.importing.parsing.conversation import (
     ASSISTANT,
     USER,
@@ -17,12 +20,22 @@ from node.importing.parsing.conversation import (
     Content,
     Context,
     Conversation,
+    Held,
     text_digest,
 )
-from node.importing.parsing.decoding import companion, cut, decode_or_none, inside, moment
+from node.importing.parsing.decoding import (
+    companion,
+    cut,
+    decode_or_none,
+    inside,
+    moment,
+    text_of,
+)
 from node.importing.parsing.following import LINE_BYTES, follow
 from node.importing.parsing.places import Home, Place
 from node.importing.parsing.reading import Reading
+from node.importing.sources import claude_code_queue as queue
+from node.importing.sources import claude_code_results as results
 from node.importing.sources import markdown
 
 _PATTERNS = (
@@ -31,11 +44,6 @@ _PATTERNS = (
     "*/*/subagents/workflows/*/agent-*.jsonl",
     "*/memory/*.md",
 )
-_BOOKKEEPING = frozenset((
-    "agent-name", "ai-title", "attachment", "bridge-session", "custom-title",
-    "file-history-snapshot", "last-prompt", "mode", "permission-mode", "pr-link", "progress",
-    "queue-operation", "summary", "system", "worktree-state",
-))  # fmt: skip
 _INJECTED = ("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics")
 _MACHINE_TEXT = (
     "<local-command-",
@@ -48,6 +56,9 @@ _MACHINE_TEXT = (
     "Caveat: The messages below were generated",
     "This session is being continued from a previous",
 )
+_TITLE_FORMS = {"ai-title": "", "custom-title": NAME, "summary": ""}
+_RECAP_HINT = "(disable recaps in /config)"
+_OBSERVER = re.compile(r"[\\/]\.claude-mem(?:[\\/]|$)")
 _INTERRUPTED = "[Request interrupted by user"
 _PLAN = "Implement the following plan:"
 _AFTER_PLAN = "If you need specific details from before exiting plan mode"
@@ -78,6 +89,18 @@ class Record(Struct, gc=False):
     isApiErrorMessage: bool | None = None
     message: Message | None = None
     attachment: Attachment | None = None
+    subtype: object = None
+    operation: object = None
+    content: object = None
+    aiTitle: object = None
+    customTitle: object = None
+    summary: object = None
+    leafUuid: object = None
+    toolUseResult: Raw = Raw()
+
+
+class Session(Context):
+    latest: str = ""  # the id of the latest message
 
 
 class Settings(Struct):
@@ -98,10 +121,10 @@ def read(reading: Reading) -> Iterator[Draft]:
     if path.suffix == ".md":
         yield from markdown.read_notes(reading, _launch_folder(reading, path.parent.parent))
     elif not path.name.startswith("agent-acompact-"):
-        yield from follow(reading, Context(path.stem), Record, _handle, (USER, ASSISTANT))
+        yield from follow(reading, Session(path.stem), Record, _handle, (USER, ASSISTANT))
 
 
-def _handle(conversation: Conversation, context: Context, record: Record) -> None:
+def _handle(conversation: Conversation, session: Session, record: Record) -> None:
     role, queued = record.type, record.attachment
     if queued and queued.type == "queued_command" and queued.commandMode in ("prompt", None):
         role, content = USER, queued.prompt
@@ -110,30 +133,86 @@ def _handle(conversation: Conversation, context: Context, record: Record) -> Non
             record.uuid = f"{time}/{text_digest(_opening(content))}"
     elif role in (USER, ASSISTANT) and record.message and record.message.content is not None:
         content = record.message.content
-        if role == USER and _is_tool_result(content):  # nine in ten user records are these
-            return
+        if role == USER and isinstance(content, list):
+            for block in content:
+                if isinstance(block, Block) and block.type == "tool_result":
+                    results.add(conversation, block, record.toolUseResult, record.timestamp)
+            if _is_tool_result(content):  # nine in ten user records are these
+                return
     else:
-        conversation.reading.strange += role not in _BOOKKEEPING
+        _bookkeeping(conversation, session, record)
         return
+    if role == USER and conversation.held and not record.isCompactSummary:
+        queue.recorded(conversation, _all_typed(content))
     if record.isMeta or record.isCompactSummary or record.isApiErrorMessage:
         return
-    if session := record.sessionId:
-        context.thread = f"{session}/{record.agentId}" if record.agentId else session
-    if record.cwd and record.cwd != context.folder and not _is_gone_below(record.cwd, context):
-        context.folder = record.cwd
-    context.branch = record.gitBranch or ""
+    _locate(session, record)
     time, opening = moment(record.timestamp), _opening(content)
     if role == ASSISTANT:
+        queue.deliver(conversation, time)
         if opening != "No response requested.":
             conversation.message(ASSISTANT, content, record.uuid, time)
+            _plans(conversation, content, time)
     elif opening.startswith(_INTERRUPTED):
         conversation.end_turn()
         conversation.message(USER, content, record.uuid, time, _typed)
     elif opening.startswith(_PLAN):  # the person approved it, but the assistant wrote it
         plan = opening.removeprefix(_PLAN).partition(_AFTER_PLAN)[0]
         conversation.said(ASSISTANT, plan, record.uuid, time)
+        if conversation.step and (draft := conversation.step.draft):
+            draft.facts = replace(draft.facts, form=PLAN, folder=session.launch_folder)
     elif not record.isSidechain:  # a subagent's prompts come from its parent, not from a person
+        results.notified(conversation, opening)
         conversation.message(USER, content, record.uuid, time, _typed)
+    if conversation.held and session.time:
+        for form in _TITLE_FORMS.values():
+            if title := conversation.held.pop(f"title/{form}", None):
+                conversation.titled(title.text, form)
+
+
+def _locate(session: Session, record: Record) -> None:
+    if thread := record.sessionId:
+        session.thread = f"{thread}/{record.agentId}" if record.agentId else thread
+    if record.cwd and record.cwd != session.folder and not _is_gone_below(record.cwd, session):
+        session.folder = record.cwd
+        # Another memory tool has a model watch each session, and quotes its output.
+        session.is_copy = bool(_OBSERVER.search(record.cwd))
+    session.branch, session.latest = record.gitBranch or "", record.uuid or ""
+    session.is_subagent = bool(record.isSidechain)
+    session.parent = record.sessionId or "" if record.isSidechain else ""
+
+
+def _bookkeeping(conversation: Conversation, session: Session, record: Record) -> None:
+    kind, text, time = record.type, text_of(record.content), moment(record.timestamp)
+    if kind == "queue-operation":
+        results.notified(conversation, text)
+        queue.operate(conversation, text_of(record.operation), _typed(text), time)
+    elif kind == "system" and record.subtype == "away_summary" and record.uuid:
+        _locate(session, record)
+        conversation.recapped(text.removesuffix(_RECAP_HINT), record.uuid, time)
+    elif kind in _TITLE_FORMS:
+        title, form = record.aiTitle or record.customTitle or record.summary, _TITLE_FORMS[kind]
+        if kind == "summary" and record.leafUuid != session.latest:
+            return  # it may describe another file's session
+        if session.time:
+            conversation.titled(title, form)
+        else:  # only a message says which project this is, and so whether it is excluded
+            conversation.held[f"title/{form}"] = Held(text_of(title), conversation.line)
+    else:
+        # Releases keep adding types of record, but none of those has a message.
+        conversation.reading.strange += kind in (None, USER, ASSISTANT) or bool(record.message)
+
+
+def _plans(conversation: Conversation, content: Content, time: int | None) -> None:
+    for block in content if isinstance(content, list) else ():
+        if isinstance(block, Block) and block.name == "ExitPlanMode":
+            plan = block.input.plan if isinstance(block.input, Arguments) else None
+            conversation.planned(text_of(plan), time)
+
+
+def _all_typed(content: Content) -> str:
+    blocks = content if isinstance(content, list) else [content or ""]
+    return "\n".join(_typed(b if isinstance(b, str) else text_of(b.text)) for b in blocks)
 
 
 def _is_gone_below(cwd: str, context: Context) -> bool:

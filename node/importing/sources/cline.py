@@ -6,12 +6,20 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from lanes.intake.drafts import Draft
-from node.importing.parsing.actions import Action, Arguments, actions
-from node.importing.parsing.conversation import ASSISTANT, USER, Content, Context, Conversation
+from node.importing.parsing.actions import Arguments
+from node.importing.parsing.conversation import (
+    ASSISTANT,
+    USER,
+    Block,
+    Content,
+    Context,
+    Conversation,
+)
 from node.importing.parsing.decoding import (
     companion,
     cut,
     decode_or_none,
+    decode_raw,
     inside,
     moment,
     read_bytes,
@@ -20,11 +28,16 @@ from node.importing.parsing.decoding import (
 from node.importing.parsing.editors import VS_CODE
 from node.importing.parsing.places import Home, Place
 from node.importing.parsing.reading import Reading
+from node.importing.parsing.results import field, result_of, text_in
+from node.importing.parsing.steps import REFUSED, Call
 
 _SHOWN = "ui_messages.json"
 _SENT = "api_conversation_history.json"
 _TOOL_CALL = re.compile(r"^<[a-z]+_[a-z_]+>$", re.MULTILINE)
 _SAID_IN_CALL = ("result", "question", "response")
+_DENIED = "The user denied this operation"
+_REFUSAL = re.compile(r"\buser (?:denied|rejected)|(?:denied|rejected) by (?:the )?user", re.I)
+_STATUS = re.compile(r"(?:exited with|[Ee]xit) code:? (\d+)")
 _SPEAKERS = {
     "task": USER,
     "user_feedback": USER,
@@ -40,6 +53,7 @@ class Message(Struct):
     role: str | None = None
     ts: float | None = None
     content: Content = None
+    metadata: object = None
 
 
 class Session(Struct):
@@ -114,9 +128,40 @@ def _messages(conversation: Conversation, messages: list[Message]) -> None:
         record = f"{message.id}/{time or conversation.context.thread}" if message.id else None
         if message.role in (USER, ASSISTANT) and message.content is not None:
             clean = _typed if message.role == USER else _spoken
-            conversation.message(message.role, message.content, record, time, clean)
+            is_reminder = field(message.metadata, "userRunSpan") == 0
+            own_words = _unless_reminder if is_reminder else str
+            conversation.message(message.role, message.content, record, time, clean, own_words)
+            for block in message.content if isinstance(message.content, list) else ():
+                if isinstance(block, Block) and block.type == "tool_result":
+                    _result(conversation, block, time)
         else:
             conversation.reading.strange += 1
+
+
+def _unless_reminder(text: str) -> str:
+    return "" if text.startswith("[SYSTEM]") else text
+
+
+def _result(conversation: Conversation, block: Block, time: int | None) -> None:
+    key = text_of(block.tool_use_id)
+    if not (call := conversation.pending.get(key)):
+        return
+    content = decode_raw(block.content)
+    text = text_in(content)
+    if block.is_error and _REFUSAL.search(text[:200]):
+        conversation.undone(call, REFUSED)
+    elif call.questions and not block.is_error:
+        conversation.answered([(call.questions[0], text)], key, time)
+    else:
+        content = decode_or_none(content, object) or content
+        for each in content if isinstance(content, list) else [content]:
+            error, success = text_of(field(each, "error")), field(each, "success")
+            status = found[1] if (found := _STATUS.search(error)) else 0 if success else None
+            output = f"{text_of(field(each, 'result'))}\n{error}".strip() or text
+            result = result_of(output, status, block.is_error or success is False)
+            command = text_of(field(each, "query")).strip()
+            if command in call.commands or len(call.actions) == 1:
+                conversation.ended(call, result, command if command in call.commands else "")
 
 
 def _sent(conversation: Conversation, messages: list[Message]) -> None:
@@ -138,6 +183,7 @@ def _sent(conversation: Conversation, messages: list[Message]) -> None:
 
 
 def _task(conversation: Conversation, entries: list[Shown]) -> None:
+    call: Call | None = None
     for index, entry in enumerate(entries):
         kind, text, time = entry.say or entry.ask, entry.text or "", moment(entry.ts)
         conversation.reading.strange += not kind
@@ -149,14 +195,22 @@ def _task(conversation: Conversation, entries: list[Shown]) -> None:
             words = detail and role == ASSISTANT and (detail.question or detail.response)
             # A message is identified by its text, because the copy sent to the model has no time.
             conversation.said(role, words or text.removesuffix("HAS_CHANGES"), None, time)
-        else:
-            conversation.did(_actions(kind, text, detail), None, time)
-
-
-def _actions(kind: str | None, text: str, detail: Detail | None) -> list[Action]:
-    if kind == "command":
-        return actions(kind, Arguments(command=text.removesuffix("REQ_APP")))
-    return actions(detail.tool, Arguments(path=detail.path)) if kind == "tool" and detail else []
+        elif kind == "command":
+            call = conversation.call(kind, Arguments(command=text.removesuffix("REQ_APP")))
+            conversation.did([call], None, time)
+        elif kind == "tool" and detail:
+            call = conversation.call(detail.tool, Arguments(path=detail.path))
+            conversation.did([call], None, time)
+        elif call and kind == "command_output":
+            call.output.append(text)
+        elif call and kind == "api_req_started":  # this request tells the model how the call went
+            opening = text.partition("Result:")[2][:200]
+            if _DENIED in opening:
+                conversation.undone(call, REFUSED)
+            elif call.output or "Command " in opening:
+                status = _STATUS.search(opening.partition("Output:")[0])
+                conversation.ended(call, result_of("\n".join(call.output), status and status[1]))
+            call = None
 
 
 def _typed(text: str) -> str:

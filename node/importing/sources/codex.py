@@ -1,17 +1,21 @@
 """OpenAI Codex: rollouts in the legacy, envelope and paginated shapes, plain or compressed."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from lanes.intake.drafts import Draft
-from node.importing.parsing.actions import Input, actions
+from node.importing.parsing.actions import Input
 from node.importing.parsing.conversation import ASSISTANT, USER, Block, Context, Conversation
 from node.importing.parsing.decoding import inside, moment, read_bytes, text_of
 from node.importing.parsing.following import follow
 from node.importing.parsing.places import Home, Place
 from node.importing.parsing.reading import Reading
+from node.importing.parsing.results import field
+from node.importing.sources import codex_calls as calls
+from node.importing.sources.codex_reviews import as_prose
 
 _PATTERNS = tuple(
     f"{folders}rollout-*.{suffix}"
@@ -19,7 +23,7 @@ _PATTERNS = tuple(
     for suffix in ("json", "jsonl", "jsonl.zst")
 )
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
-_BOOKKEEPING = ("event_msg", "compacted", "world_state", "reasoning", "_call", "_output")
+_REPORTS = ("exec_command_end", "patch_apply_end", "CommandExecution", "FileChange")
 _MUST_FIT = ("session_meta", "response_item", "message", None)
 _SHOWN = {
     "user_message": USER,
@@ -49,6 +53,12 @@ _INJECTED = (
 )
 _IMPORTED_TURN = "external-import-turn-"  # `/import` copies other agents' chats into such turns
 _REQUEST = "## My request for Codex:"
+_WRAPPED_REQUEST = re.compile(r"^## My request(?: for Codex)?:", re.MULTILINE)
+_CANNED_REVIEW = re.compile(
+    r"Review the (?:current code changes \(staged, unstaged, and untracked files\)|code changes "
+    r"(?:against the base branch|introduced by commit)) .*prioritized.* findings\.",
+    re.DOTALL,
+)
 _COPY_GAP = 250_000  # microseconds: the lines that a fork copies follow one another this closely
 _UNIQUE_ID_CHARS = 32  # early releases numbered their turns from zero
 
@@ -79,6 +89,16 @@ class Item(Struct, gc=False):
     record_type: str | None = None
     message: object = None
     item: "Item | None" = None
+    parent_thread_id: Any = None
+    thread_name: Any = None
+    text: Any = None
+    call_id: Any = None
+    output: Raw = Raw()
+    command: Any = None
+    aggregated_output: Raw = Raw()
+    exit_code: Any = None
+    status: Any = None
+    changes: Any = None
 
 
 class Line(Item, gc=False):
@@ -93,7 +113,7 @@ class Document(Struct):
 
 class Session(Context):
     has_header: bool = False
-    is_subagent: bool = False
+    calls_directly: bool = False  # the model calls tools itself, so events only repeat its calls
     stream: str = ""  # Codex writes each message to two streams; only the first one seen is read
     own_from: int = 0  # a subagent's lines below this ordinal are copies of its parent's
     copied_at: int | None = None  # the time of the latest line, while a parent's are being copied
@@ -143,13 +163,31 @@ def _handle(conversation: Conversation, session: Session, line: Line) -> None:
         content = item.item.content if item.item else text_of(item.message)
         _message(conversation, session, "events", Item(role=role, content=content), time)
     elif item.type in _CALLS:
-        given = item.arguments or item.input or item.action
-        conversation.did(actions(item.name or item.type, given), None, time)
+        tool, given = item.name or item.type, item.arguments or item.input or item.action
+        if calls.made(conversation, tool, given, text_of(item.call_id), time):
+            session.calls_directly = tool != calls.SCRIPT_TOOL
+    elif (item.type or "").endswith("_call_output"):
+        calls.returned(conversation, text_of(item.call_id), item.output, time)
+    elif (event := item.item or item).type in _REPORTS:
+        _reported(conversation, session, event, time)
+    elif event.type == "Plan" and session.stream == "events":
+        conversation.planned(text_of(event.text), time)
+    elif item.type == "thread_name_updated":
+        conversation.titled(item.thread_name)
     elif item.type in ("task_complete", "turn_complete", "turn_aborted"):
         conversation.end_turn()
     elif not line.record_type:
-        kind = item.type if line.type == "response_item" else line.type
-        conversation.reading.strange += not (kind or "").endswith(_BOOKKEEPING)
+        # Releases keep adding types of line and of item, but only a message has a role.
+        conversation.reading.strange += not line.type or bool(item.role) or not session.has_header
+
+
+def _reported(conversation: Conversation, session: Session, event: Item, time: int | None) -> None:
+    if event.source == "user_shell":
+        return
+    key = text_of(event.call_id or event.id)
+    if not session.calls_directly and key not in conversation.pending:
+        key = calls.made_by_script(conversation, event.command, event.changes, key, time)
+    calls.reported(conversation, key, event.status, event.exit_code, event.aggregated_output)
 
 
 def _header(session: Session, header: Item, time: int | None) -> None:
@@ -163,6 +201,9 @@ def _header(session: Session, header: Item, time: int | None) -> None:
     session.folder = text_of(header.cwd)
     session.remote, session.branch = git.repository_url or "", git.branch or ""
     session.is_subagent = isinstance(header.source, dict) and "subagent" in header.source
+    if session.is_subagent:
+        spawner = field(header.source, "subagent", "thread_spawn", "parent_thread_id")
+        session.parent = text_of(header.parent_thread_id or spawner or header.forked_from_id)
     session.own_from = header.subagent_history_start_ordinal or 0
     if header.forked_from_id:
         session.scope, session.copied_at = text_of(header.forked_from_id), time
@@ -187,7 +228,15 @@ def _message(
     elif item.role != ASSISTANT:
         return
     conversation.reading.strange += content is None
-    conversation.said(item.role, "\n\n".join(filter(str.strip, parts)), None, time)
+    text = "\n\n".join(filter(str.strip, parts))
+    conversation.said(item.role, text, None, time, "", _request if item.role == USER else as_prose)
+
+
+def _request(prompt: str) -> str:
+    """Leave out the context that the app puts before a request, and a review's canned prompt."""
+    if prompt.startswith(("<", "# ")) and (heading := _WRAPPED_REQUEST.search(prompt)):
+        return prompt[heading.end() :].strip()
+    return "" if _CANNED_REVIEW.fullmatch(prompt) else prompt
 
 
 def _typed(part: str) -> str:

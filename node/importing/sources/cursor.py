@@ -26,6 +26,7 @@ from node.importing.parsing.decoding import (
     companion,
     cut,
     decode_or_none,
+    decode_raw,
     inside,
     moment,
     read_text,
@@ -34,6 +35,8 @@ from node.importing.parsing.decoding import (
 from node.importing.parsing.following import records
 from node.importing.parsing.places import Home, Place, database_stamp
 from node.importing.parsing.reading import Reading
+from node.importing.parsing.results import result_of, text_in
+from node.importing.parsing.steps import REFUSED
 from node.importing.sources import cursor_editor
 
 _TRANSCRIPTS = tuple(
@@ -46,6 +49,7 @@ _TIMESTAMP = re.compile(
     r"<timestamp>\w+, (\w{3})\w* (\d+), (\d{4}),? (?:at )?(\d+):(\d\d)\s?([AP]M)? "
     r"\(UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)"
 )
+_ENDING = re.compile(r"Exit code: (-?\d+)\s+(?:Command output:\s+```\n(.*)\n```)?", re.DOTALL)
 _SPEAKER = re.compile(r"^(user|assistant):$", re.MULTILINE)
 _TOOL_TEXT = re.compile(r"^\[(?:Tool call|Tool result|Thinking)\].*(?:\n[ \t]+.*)*", re.MULTILINE)
 
@@ -123,6 +127,8 @@ def _transcript(reading: Reading) -> list[Draft]:
     path = reading.path
     project = next(p for p in path.parents if p.name == "agent-transcripts").parent
     conversation = Conversation(reading, Context(path.stem, _folder(reading, project.name)))
+    if path.parent.name == "subagents":
+        conversation.context.is_subagent, conversation.context.parent = True, path.parents[1].name
     if path.suffix == ".txt":
         _, *pieces = _SPEAKER.split(read_text(path))
         reading.strange += not pieces
@@ -141,8 +147,12 @@ def _add(conversation: Conversation, message: Message) -> None:
     time, context = moment(message.createdAt), conversation.context
     if message.type == "turn_ended":
         conversation.end_turn()
+    elif message.role == "tool":
+        for block in blocks:
+            if isinstance(block, Block):
+                _result(conversation, block)
     elif message.role not in (USER, ASSISTANT) or content is None:
-        conversation.reading.strange += message.role not in ("system", "tool")
+        conversation.reading.strange += message.role != "system"
     elif message.role == ASSISTANT:
         for block in blocks:  # the editor keeps each as a message
             conversation.message(ASSISTANT, [block], None, time, cursor_editor.spoken)
@@ -151,6 +161,15 @@ def _add(conversation: Conversation, message: Message) -> None:
         if folder := re.search(r"^Workspace Path: (.+)$", inside(text, "user_info"), re.MULTILINE):
             context.folder = context.folder or folder[1].strip()
         conversation.said(USER, _typed(text), None, time or _tagged_time(text))
+
+
+def _result(conversation: Conversation, block: Block) -> None:
+    if call := conversation.pending.get(text_of(block.toolCallId)):
+        text = text_in(decode_raw(block.result))
+        if text.startswith("Rejected"):
+            conversation.undone(call, REFUSED)
+        elif ending := _ENDING.match(text):
+            conversation.ended(call, result_of(ending[2], ending[1]))
 
 
 def _typed(text: str) -> str:

@@ -9,13 +9,15 @@ from typing import Any
 from msgspec import Struct
 
 from lanes.intake.drafts import Draft
-from node.importing.parsing.actions import Input, actions
+from node.importing.parsing.actions import Input
 from node.importing.parsing.conversation import ASSISTANT, USER, Context, Conversation
 from node.importing.parsing.databases import opened, tables
 from node.importing.parsing.decoding import cut, decode_or_none, moment, text_of
 from node.importing.parsing.editors import workspace_folder
 from node.importing.parsing.places import Home, Place, database_stamp
 from node.importing.parsing.reading import Reading, Seen, advance
+from node.importing.parsing.results import field, result_of
+from node.importing.parsing.steps import NOT_RUN, REFUSED
 
 _DATABASE = "state.vscdb"
 _OLDEST_CHATS = "workbench.panel.aichat.view.aichat.chatdata"
@@ -40,6 +42,9 @@ class Tool(Struct):
     name: str | None = None
     params: Input = None
     rawArgs: Input = None
+    status: Any = None
+    userDecision: Any = None
+    result: Any = None
 
 
 class Timing(Struct):
@@ -73,6 +78,7 @@ class Composer(Struct):
     workspaceIdentifier: Identifier | None = None
     fullConversationHeadersOnly: list[Bubble] | None = None
     conversation: list[Bubble] | None = None
+    name: Any = None
     status: Any = None
     generatingBubbleIds: Any = None
 
@@ -83,6 +89,7 @@ class Composers(Struct):
 
 class Tab(Struct):
     tabId: str = ""
+    chatTitle: Any = None
     lastSendTime: Any = None
     bubbles: list[Bubble] = []
 
@@ -126,7 +133,7 @@ def read(reading: Reading) -> Iterator[Draft]:
             folder = workspace_folder(reading.path.parent)
             for tab in (reading.decode(value, Tabs) or Tabs()).tabs:
                 context = Context(tab.tabId, folder, time=moment(tab.lastSendTime))
-                drafts = _drafts(reading, context, tab.bubbles)
+                drafts = _drafts(reading, context, tab.bubbles, tab.chatTitle)
                 yield from advance(seen.setdefault(tab.tabId, Seen()), drafts)
         if "cursorDiskKV" in present:
             yield from _composers(reading, db, seen)
@@ -145,7 +152,7 @@ def _composers(reading: Reading, db: sqlite3.Connection, seen: dict[str, Seen]) 
             mark.folder = workspaces.folder(composer) or workspaces.listed.get(chat, "")
         mark.version = version
         context = Context(chat, mark.folder, time=moment(composer.createdAt))
-        yield from advance(mark, _drafts(reading, context, bubbles))
+        yield from advance(mark, _drafts(reading, context, bubbles, composer.name))
 
 
 def _bubbles(reading: Reading, db: sqlite3.Connection, chat: str, of: Composer) -> list[Bubble]:
@@ -165,7 +172,9 @@ def _bubbles(reading: Reading, db: sqlite3.Connection, chat: str, of: Composer) 
     return bubbles
 
 
-def _drafts(reading: Reading, context: Context, bubbles: list[Bubble]) -> list[Draft]:
+def _drafts(
+    reading: Reading, context: Context, bubbles: list[Bubble], title: object
+) -> list[Draft]:
     conversation = Conversation(reading, context)
     for bubble in bubbles:
         role, time = _ROLES.get(bubble.type), _time(bubble)
@@ -175,9 +184,23 @@ def _drafts(reading: Reading, context: Context, bubbles: list[Bubble]) -> list[D
             text = bubble.text or bubble.rawText or ""
             conversation.said(role, spoken(text) if role == ASSISTANT else text, None, time)
         if tool := bubble.toolFormerData:
-            done = actions(tool.name, tool.params) or actions(tool.name, tool.rawArgs)
-            conversation.did(done, None, time)
-    return conversation.drafts
+            _used(conversation, tool, time)
+    return conversation.with_title(title)
+
+
+def _used(conversation: Conversation, tool: Tool, time: int | None) -> None:
+    call = conversation.call(tool.name, tool.params)
+    call = call if call.actions else conversation.call(tool.name, tool.rawArgs)
+    conversation.did([call], None, time)
+    result = decode_or_none(tool.result, object) if call.commands else None
+    if tool.userDecision == "rejected" or field(result, "rejected"):
+        conversation.undone(call, REFUSED)
+    elif tool.status == "cancelled" and not result:
+        conversation.undone(call, NOT_RUN)
+    elif tool.status == "error" or (tool.status == "completed" and result):
+        status, failed = field(result, "exitCodeV2"), tool.status == "error"
+        status = field(result, "exitCode") if status is None else status
+        conversation.ended(call, result_of(field(result, "output"), status, failed))
 
 
 def _time(bubble: Bubble) -> int | None:

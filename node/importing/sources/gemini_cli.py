@@ -9,13 +9,12 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from lanes.intake.drafts import Draft
-from node.importing.parsing.actions import actions
 from node.importing.parsing.conversation import ASSISTANT, USER, Context, Conversation
 from node.importing.parsing.decoding import companion, moment, read_bytes, read_text
 from node.importing.parsing.following import records
 from node.importing.parsing.places import Home, Place
 from node.importing.parsing.reading import Reading, Seen, advance
-from node.importing.sources import markdown
+from node.importing.sources import gemini_calls, markdown
 from node.importing.sources.gemini_checkpoints import traced
 from node.importing.sources.gemini_records import ROLES, Chat, Message, Prompt, typed, words
 
@@ -56,19 +55,21 @@ def _chat(reading: Reading) -> list[Draft]:
     project = path.parents[1 if path.parent.name == "chats" else 2]
     folder = _folder(reading, project, header.projectHash)
     context = Context(header.sessionId or path.stem, folder, time=moment(header.startTime))
+    if header.kind == "subagent":
+        context.is_subagent = True
+        context.parent = "" if path.parent.name == "chats" else path.parent.name
     conversation = Conversation(reading, context)
     for message in messages:
         role, time = ROLES.get(message.type or ""), moment(message.timestamp)
         # The message's id is not used: the prompt log and checkpoints outlive a chat and have none.
         if role == ASSISTANT:
             conversation.said(role, words(message), None, time)
-            calls = message.toolCalls or ()
-            conversation.did([a for c in calls for a in actions(c.name, c.args)], None, time)
+            gemini_calls.add(conversation, message.toolCalls or [], time)
         elif role and header.kind != "subagent":
             conversation.said(role, words(message), None, time)
         elif not role and message.type not in ("info", "error", "warning"):
             reading.strange += 1
-    return conversation.drafts
+    return conversation.with_title(header.summary)
 
 
 def _load(reading: Reading) -> tuple[Chat, list[Message]]:
@@ -83,7 +84,9 @@ def _load(reading: Reading) -> tuple[Chat, list[Message]]:
             messages[line.id] = line
         elif line.sessionId and not header.sessionId:
             header = line
-        elif not line.change:
+        elif line.change:
+            header.summary = line.change.summary or header.summary
+        elif not line.rewound_to:
             reading.strange += 1
         if copies := (line.change or line).messages:  # compression gives them new ids and times
             said = {(message.type, words(message)) for message in messages.values()}

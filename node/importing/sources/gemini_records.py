@@ -26,6 +26,9 @@ _FILES = ("--- Content from referenced files ---", "--- End of content ---")
 class Call(Struct):
     name: str | None = None
     args: Input = None
+    id: object = None
+    status: object = None
+    result: object = None
 
 
 class Part(Struct):
@@ -54,6 +57,8 @@ class Chat(Message):
     projectHash: str | None = None
     startTime: str | None = None
     kind: str | None = None
+    summary: object = None
+    rewound_to: object = field(default=None, name="$rewindTo")
     messages: list[Message] | None = None
     history: list[Message] | None = None
     change: "Chat | None" = field(default=None, name="$set")

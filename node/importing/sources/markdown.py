@@ -11,10 +11,11 @@ from lanes.intake.redaction.private import (
     private_spans,
     spans_for_identity,
 )
-from node.importing.parsing.conversation import ASSISTANT, Context, Conversation, without_recall
+from node.importing.parsing.conversation import ASSISTANT, Context, Conversation
 from node.importing.parsing.decoding import read_text
 from node.importing.parsing.fields import event_time, plain_name, strictest
 from node.importing.parsing.reading import Reading
+from node.importing.parsing.words import without_recall
 from protocol.errors import InvalidInput
 
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]")

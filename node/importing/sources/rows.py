@@ -7,6 +7,7 @@ from typing import IO, Annotated
 import msgspec
 
 from lanes.intake.drafts import Draft
+from lanes.intake.facts import NO_FACTS, Facts
 from node.importing.parsing.decoding import BROKEN
 from node.importing.parsing.fields import (
     SENSITIVITY_NAMES,
@@ -121,6 +122,7 @@ def draft(reading: Reading, text: str, number: int) -> Draft:
         estimated=row.time_estimated,
         valid_until=None if row.valid_until is None else read_time("valid_until", row.valid_until),
         utility=row.utility,
+        facts=msgspec.convert(given, Facts) if row.fingerprint else NO_FACTS,
         fingerprint=_fingerprint(row.fingerprint),
         notes=tuple((a.text, read_time("amendments", a.event_time)) for a in row.amendments),
     )

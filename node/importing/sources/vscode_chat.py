@@ -7,15 +7,18 @@ import msgspec
 from msgspec import Struct
 
 from lanes.intake.drafts import Draft
-from node.importing.parsing.actions import Action, Arguments, actions
+from node.importing.parsing.actions import Arguments
 from node.importing.parsing.conversation import ASSISTANT, USER, Context, Conversation
 from node.importing.parsing.decoding import moment, read_bytes, text_of
 from node.importing.parsing.editors import VS_CODE, workspace_folder
 from node.importing.parsing.following import records
 from node.importing.parsing.places import Home, Place
 from node.importing.parsing.reading import Reading, describe
+from node.importing.parsing.results import field, result_of
+from node.importing.parsing.steps import REFUSED, Call
 
 _SNAPSHOT, _SET, _APPEND, _DELETE = range(4)
+_DENIED, _SKIPPED = 0, 5  # the kinds of confirmation after which a tool does not run
 
 
 class Change(Struct):
@@ -33,6 +36,7 @@ class Item(Struct):
     uri: Any = None
     inlineReference: Any = None
     toolSpecificData: Any = None
+    isConfirmed: Any = None
 
 
 class Prompt(Struct):
@@ -49,6 +53,7 @@ class Request(Struct):
 class Session(Struct):
     sessionId: str | None = None
     creationDate: float | None = None
+    customTitle: Any = None
     requests: list[Request] | None = None
 
 
@@ -86,9 +91,12 @@ def read(reading: Reading) -> Iterator[Draft]:
         reply = f"{record}/reply" if record else None
         conversation.estimated = True  # a reply has no time of its own
         conversation.said(ASSISTANT, "".join(map(_prose, items)), reply, time)
-        conversation.did([action for item in items for action in _actions(item)], reply, time)
+        calls = [(call, item) for item in items if (call := _call(conversation, item))]
+        conversation.did([call for call, _ in calls], reply, time)
+        for call, item in calls:
+            _result(conversation, call, item)
         conversation.estimated = False
-    yield from reading.unseen(conversation.drafts)
+    yield from reading.unseen(conversation.with_title(session.customTitle))
 
 
 def _replay(reading: Reading) -> Session | None:
@@ -96,7 +104,7 @@ def _replay(reading: Reading) -> Session | None:
     for change in records(reading, Change):
         if change.kind == _SNAPSHOT:
             state["v"] = change.v
-        elif change.k[:1] == ["requests"] and "result" not in change.k[2:3]:
+        elif change.k[:1] in (["requests"], ["customTitle"]) and "result" not in change.k[2:3]:
             try:
                 _apply(state, change)
             except (LookupError, TypeError, AttributeError):
@@ -131,15 +139,24 @@ def _prose(item: Item) -> str:
     return "\n\n" if item.kind == "toolInvocationSerialized" else ""
 
 
-def _actions(item: Item) -> list[Action]:
+def _call(conversation: Conversation, item: Item) -> Call | None:
     if item.kind in ("textEditGroup", "notebookEditGroup"):
-        return actions("edit", Arguments(path=_path(item.uri)))
+        return conversation.call("edit", Arguments(path=_path(item.uri)))
     data = item.toolSpecificData
     if _field(data, "kind") == "terminal":
         line = data.get("commandLine")
         command = _field(line, "userEdited") or _field(line, "original") or _field(data, "command")
-        return actions("terminal", Arguments(command=command))
-    return []
+        return conversation.call("terminal", Arguments(command=command))
+    return None
+
+
+def _result(conversation: Conversation, call: Call, item: Item) -> None:
+    output = field(item.toolSpecificData, "terminalCommandOutput", "text")
+    status = field(item.toolSpecificData, "terminalCommandState", "exitCode")
+    if item.isConfirmed is False or field(item.isConfirmed, "type") in (_DENIED, _SKIPPED):
+        conversation.undone(call, REFUSED)
+    elif status is not None or output:
+        conversation.ended(call, result_of(output, status))
 
 
 def _path(uri: object) -> str:
@@ -147,4 +164,4 @@ def _path(uri: object) -> str:
 
 
 def _field(value: object, name: str) -> str:
-    return text_of(value.get(name)) if isinstance(value, dict) else ""
+    return text_of(field(value, name))

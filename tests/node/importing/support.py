@@ -4,6 +4,7 @@ import json
 import os
 from pathlib import Path
 
+from lanes.intake.facts import OUTCOME, RECAP, TITLE
 from node.importing import Importer, ImportSettings
 
 
@@ -38,7 +39,12 @@ class MemorySink:
 
     @property
     def contents(self):
-        return [shard.content for shard in self.shards.values()]
+        """The messages, without the outcomes, titles and recaps."""
+        contents = (shard.content for shard in self.shards.values())
+        return [content for content in contents if content.kind not in (OUTCOME, TITLE, RECAP)]
+
+    def of_kind(self, kind):
+        return [shard.content for shard in self.shards.values() if shard.content.kind == kind]
 
     @property
     def said(self):

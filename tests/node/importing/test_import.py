@@ -82,15 +82,15 @@ async def test_an_archive_with_a_split_export(machine):
         archive.writestr("export/user.json", json_lines([{"body": "NOT A CONVERSATION"}]))
     report = await take(machine, machine.home / "export.zip")
     assert {name: tool.imported for name, tool in report.tools.items()} == {
-        "chatgpt": 2,
-        "claude-ai": 2,
+        "chatgpt": 3,
+        "claude-ai": 3,
     }
 
 
 async def test_an_export_cut_short_gives_what_it_has(machine):
     data = fixture("chatgpt.json").rstrip(b"]\n") + b"," + fixture("claude-ai.json")[1:100]
     report = await take(machine, machine.write("conversations.json", data))
-    assert (report.created, report.skipped) == (2, 1)
+    assert (report.created, report.skipped) == (3, 1)
 
 
 def test_an_array_is_not_held_in_memory(machine):
@@ -112,7 +112,7 @@ async def test_a_folder_gives_its_notes_and_histories(machine):
     machine.restart(exclude_paths=["private"])
     report = await take(machine, machine.home / "files")
     imported = {name: tool.imported for name, tool in report.tools.items()}
-    assert imported == {"aider": 3, "claude-ai": 2, "markdown": 2}
+    assert imported == {"aider": 3, "claude-ai": 3, "markdown": 2}
     assert [problem.file for problem in report.problems] == [str(broken)]
     assert {shard.title for shard in machine.sink.shards.values()} == {
         "aider",

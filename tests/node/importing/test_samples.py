@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from lanes.intake.facts import COMMIT, facts_of
 from node.common.times import parse_time
 from tests.node.importing.support import Machine
 
@@ -30,6 +31,7 @@ def miss(row, contents):
     if row["phrase"] is None:
         return False
     hits = [content for content in contents if row["phrase"] in content.body]
+    hits = [hit for hit in hits if facts_of(hit).form != COMMIT]  # it may repeat what was said
     if row.get("unique", True) and len(hits) != 1:
         return True
     stated = row["event_time"] and parse_time(row["event_time"]) // 10**6
@@ -71,6 +73,7 @@ async def test_transcripts_read_as_they_grow_end_the_same(shared, expected, tmp_
         assert (await growing.scan()).skipped == 0
 
     def shards(machine):
-        return {(c.fingerprint, c.body, c.position) for c in machine.sink.contents}
+        contents = (shard.content for shard in machine.sink.shards.values())
+        return {(c.fingerprint, c.body, c.position) for c in contents}
 
     assert shards(growing) == shards(whole)

@@ -47,7 +47,7 @@ async def test_what_a_shard_says_of_its_origin(machine):
 async def test_a_dry_run_counts_and_changes_nothing(machine):
     machine.write(SESSION, prompts(3))
     machine.write(".claude/projects/-gone-shop/resumed.jsonl", prompts(4))
-    machine.write(".claude/projects/-gone-shop/new.jsonl", [{"type": "utterance", "words": "hi"}])
+    machine.write(".claude/projects/-gone-shop/new.jsonl", [claude("utterance", "hi", "u9")])
     report = await machine.scan(dry_run=True)
     assert report.tools == {"claude-code": ToolCounts(3, 0, 4, 1)}
     assert (machine.sink.shards, machine.sink.saved) == ({}, {})
@@ -153,7 +153,7 @@ async def test_the_worker_ignores_the_working_directory(machine, monkeypatch, tm
         install(machine, name)
     report = await machine.scan()
     histories = [messages for at, messages in SHAPES.values() if not at.startswith("files")]
-    assert (report.created, report.problems) == (sum(map(len, histories)), [])
+    assert (report.created, report.problems) == (sum(map(len, histories)) + 1, [])  # one outcome
 
 
 async def test_a_worker_that_dies_is_an_error(machine, monkeypatch):

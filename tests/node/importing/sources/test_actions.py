@@ -3,7 +3,8 @@ import random
 import pytest
 
 from node.importing.parsing.actions import LINE_CHARS, Arguments, action_line, actions
-from node.importing.parsing.conversation import ACTION_LINES, without_recall
+from node.importing.parsing.conversation import ACTION_LINES
+from node.importing.parsing.words import without_recall
 from tests.node.importing.support import Machine, claude, tool_use
 
 SESSION = ".claude/projects/p/s1.jsonl"

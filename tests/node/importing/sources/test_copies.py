@@ -175,7 +175,8 @@ async def test_other_systems_and_moved_roots(tmp_path, name, variable, at):
     home = tmp_path / "a [home] #100%"
     machine = Machine(home, {variable: str(home / "moved")})
     install(machine, name, at)
-    assert (await machine.scan()).created == len(SHAPES[name][1])
+    await machine.scan()
+    assert len(machine.sink.said) == len(SHAPES[name][1])
 
 
 async def test_a_chat_rewritten_whole_offers_only_what_is_new(machine):

@@ -29,7 +29,7 @@ async def test_messages_roles_and_times(name, tmp_path):
     report = await take_in(machine, path)
 
     assert_yields(machine, name)
-    assert (report.problems, report.created) == ([], len(SHAPES[name][1]))
+    assert (report.problems, report.created) == ([], len(machine.sink.shards))
     assert (sorted(tmp_path.rglob("*")), path.read_bytes()) == before
     saved = b"".join(machine.sink.saved.values())
     assert not any(content.body[:12].encode() in saved for content in machine.sink.contents)

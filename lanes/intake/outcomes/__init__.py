@@ -1,0 +1,1 @@
+"""What is kept of a command's output, which is where secrets are."""
