@@ -3,10 +3,13 @@
 import re
 from typing import NamedTuple
 
+from ahocorasick_rs import BytesAhoCorasick
+
 from lanes.intake.drafts import Result
 from lanes.intake.outcomes.printing import prints_stored_data
 from lanes.intake.redaction import Redactor, marker, replace
 from lanes.intake.redaction.private import without_private
+from lanes.intake.redaction.redactor import fold
 from lanes.intake.redaction.strict import redact_line
 
 COMMAND_CHARS = 300
@@ -22,8 +25,11 @@ _CONTROL = re.compile(
 )
 _TROUBLE = (
     *("error", "fail", "fatal", "panic", "exception", "denied", "refused", "not found", "cannot"),
-    *("no such", "undefined", "unable", "expected", "invalid", "timed out", "conflict", "✗", "✖"),
+    *("no such", "undefined", "unable", "expected", "invalid", "timed out", "conflict"),
 )
+_FIND_TROUBLE = BytesAhoCorasick([bytes(fold(word)) for word in _TROUBLE])
+_TROUBLES_READ = 200
+_PADDING = re.compile(" {3,}")
 _SYSTEM_ERRORS = (
     *("No such file or directory", "Permission denied", "Is a directory", "Not a directory"),
     *("command not found", "no matches found", "Operation not permitted", "Connection refused"),
@@ -52,7 +58,7 @@ def digest(command: str, result: Result, redactor: Redactor) -> Digest:
             if end - start > 3:
                 output = output.replace(command[start:end], marker(rule))
         output, ordinary = redactor.redact(without_private(output))
-        kept, strict = _telling_lines(output)
+        kept, strict = _telling_lines(output, result.failed)
         lines += kept
         removed += ordinary + strict
     return Digest("\n".join(lines), removed, withheld)
@@ -93,7 +99,7 @@ def _plain(output: str) -> str:
     return output.strip()
 
 
-def _telling_lines(output: str) -> tuple[list[str], int]:
+def _telling_lines(output: str, failed: bool) -> tuple[list[str], int]:
     """Keep the first lines, those that tell of trouble, and the last, and count what is removed."""
     lines = [line for line in map(str.rstrip, output.split("\n")) if line]
     kept: dict[int, str] = {}
@@ -107,7 +113,8 @@ def _telling_lines(output: str) -> tuple[list[str], int]:
             if number not in kept:
                 line = GAP if len(lines[number]) > _LONGEST_LINE else lines[number]
                 line, count = redact_line(line, lines[number - 1] if number else "")
-                kept[number] = _shortened(re.sub(r"[ \t]{3,}", "  ", line), LINE_CHARS)
+                line = _PADDING.sub("  ", line) if "   " in line else line
+                kept[number] = line if len(line) <= LINE_CHARS else _shortened(line, LINE_CHARS)
                 room -= len(kept[number]) + 1
                 removed += count
         return room
@@ -115,7 +122,7 @@ def _telling_lines(output: str) -> tuple[list[str], int]:
     take(range(len(lines)), HEAD_CHARS)
     take(range(len(lines) - 1, -1, -1), TAIL_CHARS)
     if len(kept) < len(lines):
-        take(_troubled(lines), ERROR_CHARS)
+        take(_troubled(lines), ERROR_CHARS if failed else ERROR_CHARS // 3)
     shown = []
     for number in sorted(kept):
         shown += [kept[number]] if not number or number - 1 in kept else [GAP, kept[number]]
@@ -124,15 +131,10 @@ def _telling_lines(output: str) -> tuple[list[str], int]:
 
 def _troubled(lines: list[str]) -> list[int]:
     """Number each distinct line that tells of trouble, and the next, which often says what."""
-    text, starts = "\n".join(lines).lower(), set[int]()
-    for word in _TROUBLE:
-        at, left = -1, 20
-        while left and (at := text.find(word, at + 1)) >= 0:
-            starts.add(at)
-            left -= 1
+    text = "\n".join(lines)
     first: dict[str, int] = {}
     number = counted = 0
-    for at in sorted(starts):
+    for _, at, _ in _FIND_TROUBLE.find_matches_as_indexes(fold(text))[:_TROUBLES_READ]:
         number, counted = number + text.count("\n", counted, at), at
         if not lines[number].lstrip().startswith(("=== RUN", "--- PASS", "(pass)", "✓", "ok ")):
             first.setdefault(lines[number], number)

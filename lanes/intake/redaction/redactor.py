@@ -42,7 +42,7 @@ class Redactor:
 
 
 def _built_in(text: str) -> list[Span]:
-    folded = _fold(without_markers(text) if MARKER_START in text else text)
+    folded = fold(without_markers(text) if MARKER_START in text else text)
     automaton, finders = _triggers()
     hits = automaton.find_matches_as_indexes(folded, True)
     # A letter then a digit is rare outside random strings, so the search for them starts there.
@@ -68,7 +68,7 @@ def _built_in(text: str) -> list[Span]:
     return [Span(start, end, RULES[number].name) for number, start, end in sorted(found)]
 
 
-def _fold(text: str) -> bytearray:
+def fold(text: str) -> bytearray:
     """Return one lower-case byte for each character, so that offsets carry over.
 
     Beyond ASCII that is the code point's low byte. A false trigger is harmless: rules read the text
@@ -82,7 +82,7 @@ def _fold(text: str) -> bytearray:
 
 @cache
 def _triggers() -> tuple[BytesAhoCorasick, list[tuple[int, Callable[[str, int], Found]]]]:
-    words = [bytes(_fold(word)) for rule in RULES for word in rule.triggers]
+    words = [bytes(fold(word)) for rule in RULES for word in rule.triggers]
     finders = [(number, rule.find) for number, rule in enumerate(RULES) for _ in rule.triggers]
     # The one rule without triggers comes last, because long runs are reported as trigger -1.
     finders += [(number, rule.find) for number, rule in enumerate(RULES) if not rule.triggers]

@@ -6,8 +6,11 @@ round. These rules read whole lines, one at a time, after the ordinary rules hav
 
 import re
 
+from ahocorasick_rs import BytesAhoCorasick
+
 from lanes.intake.redaction.randomness import wordiness
-from lanes.intake.redaction.spans import Span, replace, settle, without_markers
+from lanes.intake.redaction.redactor import fold
+from lanes.intake.redaction.spans import MARKER_START, Span, replace, settle, without_markers
 
 _RULE = "output"
 _STRONG = "passw(?:or)?d|passphrase|passcode|secret|pwd|psk|credentials?|api[ _-]?key"
@@ -16,6 +19,11 @@ _WEAK = (
     "|dsn|login|licen[cs]e|(?:recovery|backup|access|verification|device|one-time) codes?|mnemonic"
 )
 _TELLING = re.compile(rf"(?:({_STRONG})|{_WEAK})s?(?:[_ -]?(?:id|value|base|hash))?(?![a-z])")
+# Every telling name holds one of these. Most lines hold none, which is far quicker to find out.
+_STEMS = BytesAhoCorasick(
+    b"pass secret pw psk credential key token auth bearer cookie session sid signature salt seed "
+    b"pin otp dsn login licen code mnemonic".split()
+)
 _ASSIGNED = re.compile(r"""["'\]]?[ \t]*(=>|[=:|│])[ \t]*("[^"]+"|'[^']+'|[^\s,;&|]+)""")
 _VARIABLE = re.compile(r"\s*(?:\++ |export |declare -x |- )?[A-Z][A-Z0-9_]{2,}=(\S.{5,})")
 _IN_ADDRESS = re.compile(r"://([^\s/@]{1,200})@|[?&][\w.-]{1,40}=([^\s&\"']{10,})")
@@ -35,8 +43,10 @@ _SYMBOL_INSIDE = re.compile(r"\w[!#$%^&*]+\w")
 
 def redact_line(line: str, previous: str) -> tuple[str, int]:
     """Return the line with markers, and their number. A label may end the `previous` line."""
-    text = without_markers(line)
-    found = [*_labelled(text, previous), *_random(text)]
+    text = without_markers(line) if MARKER_START in line else line
+    found = _random(text) if _RUN.search(text) else []
+    if previous.endswith(":") or _STEMS.find_matches_as_indexes(fold(text)):
+        found += _labelled(text, previous)
     if "=" in text and (variable := _VARIABLE.match(text)):
         found.append(variable.span(1))
     if "://" in text:

@@ -20,9 +20,8 @@ _SAID = "the user said:"
 _AFTER_SAID = "\n\nNote: The user's next message"
 _EXIT = re.compile(r"(?:Error: )?Exit code (-?\d+)\n?")
 _ADDED = re.compile(
-    r"^(?:\(Bash completed with no output\)|Shell cwd was reset to .*|</?persisted-output>"
-    r"|Output too large .*|Preview \(first .*)$",
-    re.MULTILINE,
+    r"\n(?:\(Bash completed with no output\)|Shell cwd was reset to .*|</?persisted-output>"
+    r"|Output too large .*|Preview \(first .*)(?=\n|$)"
 )
 
 
@@ -62,7 +61,7 @@ def _failed(
     elif text.startswith(_NEVER_STARTED):
         conversation.undone(call, NOT_RUN)
     elif status := _EXIT.match(text):
-        conversation.ended(call, result_of(_ADDED.sub("", text[status.end() :]), status[1]))
+        conversation.ended(call, result_of(_output(text[status.end() :]), status[1]))
     else:
         conversation.ended(call, result_of(text, failed=True))
 
@@ -73,8 +72,12 @@ def _succeeded(conversation: Conversation, call: Call, text: str, detail: object
     # Claude Code reports no error when `grep` finds nothing, though the status is not zero.
     interrupted = field(detail, "interrupted")
     status = None if interrupted or field(detail, "returnCodeInterpretation") else 0
-    output = _ADDED.sub("", cut(text, "system-reminder"))
+    output = _output(cut(text, "system-reminder"))
     conversation.ended(call, result_of(output, status, interrupted))
+
+
+def _output(text: str) -> str:
+    return _ADDED.sub("", f"\n{text}")
 
 
 def _answers(call: Call, detail: object) -> list[tuple[str, str]]:
