@@ -56,6 +56,7 @@ def documents_of(log: LogReader, trail: Trail, shard: Shard) -> list[Document]:
         shard.wrong,
         _links(log, trail, shard) if shard.links else (),
         len(trail.entries) > 1 and sum(e.kind == Kind.CAPTURE for e in trail.entries) > 1,
+        content.branch,
     )
     if secret or not shard.amendments:
         return [document]

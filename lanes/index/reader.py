@@ -50,16 +50,6 @@ class Reader:
         release_cache(self.db)
         release_cache(self.log.db)
 
-    def recall(self, query: Query, showing: Showing) -> list[Hit]:
-        ranked = {r.shard: r for r in self.search.rank(self.db, self.log.bodies, query)}
-        hits = []
-        for trail, shard in self.visible(list(ranked), query.filters):
-            hit = self.hit(trail, shard, showing, query.filters.as_of, query)
-            hit.score = ranked[trail.document].score
-            hit.signals = ranked[trail.document].signals if showing.explain else None
-            hits.append(hit)
-        return hits
-
     def timeline(
         self,
         filters: Filters,

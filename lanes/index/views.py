@@ -3,9 +3,10 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from lanes.index.documents import link_targets, title_of
+from lanes.intake.facts import NO_FACTS, Commit, facts_of
 from lanes.log.reader import Trail
 from lanes.search import utility
 from protocol.entries import Kind, Sensitivity
@@ -47,6 +48,17 @@ class ShardView(Struct, kw_only=True):
     role: str
     source: str
     fingerprint: str
+    form: str
+    belongs_to: str
+    exit_status: int | None
+    failed: bool
+    output_withheld: bool
+    files: tuple[str, ...]
+    commits: tuple[Commit, ...]
+    pull_requests: tuple[str, ...]
+    subagent: bool
+    parent: str
+    folder: str
     event_time: datetime
     time_estimated: bool
     learned_time: datetime
@@ -62,6 +74,8 @@ class ShardView(Struct, kw_only=True):
 
 
 class Hit(ShardView, kw_only=True):
+    session: str = ""  # For a subagent, this is its parent's thread.
+    session_title: str = ""
     score: float = 0.0
     excerpt: str = ""
     matches: list[tuple[int, int]] = []  # ranges of characters in the excerpt
@@ -151,6 +165,7 @@ def shard_fields(trail: Trail, shard: Shard, now: int, reveal: int) -> dict[str,
         "source": content.source,
         # It is a hash of the text, so it would confirm a guess.
         "fingerprint": "" if withheld else content.fingerprint.hex(),
+        **structs.asdict(NO_FACTS if withheld else facts_of(content)),
         "event_time": moment(shard.event_time),
         "time_estimated": content.estimated,
         "learned_time": moment(shard.learned),

@@ -35,6 +35,8 @@ def visible(db: Connection, view: View, filters: Filters) -> Array:
         mask &= view["event_time"] < filters.before
     if filters.lanes is not None:
         mask &= among(view["lane"], np.array(filters.lanes, np.int64))
+    if filters.shards is not None:
+        mask &= among(view["shard"], np.array(filters.shards, np.int64))
     for column, source, parameters in _label_queries(filters):
         (numbers,) = db.execute(f"SELECT group_concat(id) FROM {source}", parameters).fetchone()
         mask &= among(view[column], integers(numbers))
@@ -51,6 +53,8 @@ def _label_queries(filters: Filters) -> list[tuple[str, str, list[str]]]:
         # In a thread's key, a comma and the lane follow this.
         start = listed([filters.thread]).removesuffix("]")
         queries.append(("thread", "thread WHERE key > ? AND key < ?", [f"{start},", f"{start}-"]))
+    if filters.threads is not None:
+        queries.append(("thread", f"thread WHERE key ->> 0 IN {LISTED}", [listed(filters.threads)]))
     aliases = {"domain": filters.domain_aliases, "project": filters.project_aliases}
     tests, values = [], []
     for field in ORIGIN_FIELDS:

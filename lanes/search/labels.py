@@ -15,7 +15,7 @@ from lanes.search.words import searchable
 from lanes.system.database import Connection, insert_rows
 
 LABEL_TABLES = ("origin", "heading", "thread")
-ORIGIN_FIELDS = ("kind", "domain", "project", "agent", "user", "machine", "role")
+ORIGIN_FIELDS = ("kind", "domain", "project", "agent", "user", "machine", "role", "branch")
 origin_of = attrgetter(*ORIGIN_FIELDS)
 
 Key = tuple[Any, ...]

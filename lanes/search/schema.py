@@ -12,7 +12,7 @@ from msgspec import json
 from lanes.system.database import Connection
 
 # Raise it with any change to these tables, to the columns or to the word rules.
-VERSION = 3
+VERSION = 4
 
 # Text is folded before FTS5 sees it, so whatever lies outside ASCII is part of a word.
 TOKENIZER = "porter ascii"

@@ -49,6 +49,7 @@ class Document(Struct, gc=False):
     links: Sequence[Link] = ()
     # A shard that was captured again may once have had a later event time.
     recaptured: bool = False
+    branch: str = ""
 
 
 class Filters(Struct, kw_only=True):
@@ -70,6 +71,9 @@ class Filters(Struct, kw_only=True):
     machine: str | None = None
     thread: str | None = None
     role: str | None = None
+    branch: str | None = None
+    threads: Sequence[str] | None = None  # Any of these. An empty list matches nothing.
+    shards: Sequence[int] | None = None  # Likewise, by their numbers.
     max_sensitivity: int = 2
     retracted: bool = False  # If true, retracted shards pass too.
 

@@ -88,6 +88,7 @@ def restated(trail: Trail, shard: Shard | None, entry: Stored, identifier: bytes
         content.origin = trail.device(entry)
     if shard and entry.kind == Kind.CAPTURE:
         content.body, content.length = shard.content.body, shard.content.length
+        content.extra = shard.content.extra
     sensitivity = shard.sensitivity if shard and entry.kind == Kind.CAPTURE else plain.sensitivity
     # Release 0.1.0 put the project into an import's title, which a keeper can read.
     title = content.agent if plain.title == f"{content.agent} · {content.project}" else plain.title

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec import structs
 
 from lanes.checkup import credentials
 from lanes.checkup.findings import Exposed
-from lanes.index import summary
+from lanes.index import recalling, summary
 from lanes.index.follower import Index
 from lanes.index.reader import Reader, export_page
 from lanes.index.views import Events, Hit, Hits, Revised, Showing, Shown
@@ -29,6 +30,8 @@ from lanes.vault.peering import Peering
 from lanes.vault.projects import Projects
 from protocol.entries import Content, Kind, Sensitivity
 from protocol.facts import Role
+
+H = TypeVar("H", bound=Hits)
 
 CATCHING_UP = "the index is still catching up, so some shards are not found yet"
 RETRACTED = "it was retracted, so recall leaves it out: `capture --revive` brings it back"
@@ -152,15 +155,15 @@ class Vault:
 
     # Reading.
 
-    async def recall(self, query: Query, showing: Showing) -> Hits:
-        return self._warned(await self._storage.read(Reader.recall, query, showing))
+    async def recall(self, query: Query, showing: Showing) -> recalling.Recalled:
+        return self._warned(await self._storage.read(recalling.recall, query, showing))
 
     async def timeline(
         self, filters: Filters, clock: Clock, showing: Showing, page: tuple[int, int, bool]
     ) -> Hits:
         """`page` is the limit, the offset, and whether the oldest come first."""
         hits = await self._storage.read(Reader.timeline, filters, clock, showing, *page)
-        return self._warned(hits)
+        return self._warned(Hits(hits))
 
     async def samples(self, numbers: Sequence[int], showing: Showing) -> list[Hit]:
         return await self._storage.read(Reader.hits, numbers, Filters(retracted=True), showing)
@@ -240,6 +243,7 @@ class Vault:
         await self._storage.let_writes_finish()
         return Stored(captured.id.hex(), captured.status, redactions, [*filter(notes.get, notes)])
 
-    def _warned(self, hits: list[Hit]) -> Hits:
+    def _warned(self, found: H) -> H:
         is_behind = self._storage.index.is_busy or self._storage.is_index_failing
-        return Hits(hits, [CATCHING_UP] if is_behind else [])
+        found.warnings += [CATCHING_UP] if is_behind else []
+        return found

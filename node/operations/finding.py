@@ -1,4 +1,4 @@
-"""Operations that read: recall, timeline, show and history."""
+"""Operations that read: the filters that they share, timeline, show and history."""
 
 from datetime import datetime
 from typing import Annotated, Literal
@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from lanes.index.views import Events, Hits, Showing, Shown, moment
-from lanes.search.types import Filters, Query
+from lanes.search.types import Filters
 from node.common import times
 from node.common.projects import Project
 from node.common.repositories import remote_domain
@@ -17,7 +17,17 @@ from node.operations.requests import Id, Limit, Request, When
 from protocol.entries import Sensitivity
 from protocol.errors import InvalidInput, NotFound
 
-_PASSED_AS_GIVEN = ("tags", "domain", "kind", "agent", "user", "machine", "thread", "role")
+_PASSED_AS_GIVEN = (
+    "tags",
+    "domain",
+    "kind",
+    "agent",
+    "user",
+    "machine",
+    "thread",
+    "role",
+    "branch",
+)
 
 
 class Selection(Request, kw_only=True):
@@ -34,6 +44,7 @@ class Selection(Request, kw_only=True):
     machine: str | None = None
     thread: str | None = None
     role: str | None = None
+    branch: str | None = None
     retracted: Annotated[bool, about("Include retracted shards")] = False
     cwd: Annotated[str, about("What a project such as `.` is relative to")] = ""
 
@@ -41,14 +52,6 @@ class Selection(Request, kw_only=True):
 class Listing(Selection, kw_only=True):
     private: Annotated[bool, about("For agents: include private shards' text")] = False
     excerpt_chars: Annotated[int, Meta(ge=0, le=10_000)] = 240
-
-
-class Recall(Listing, kw_only=True):
-    query: str
-    limit: Limit = 10
-    cwd: Annotated[str, about("Its project ranks higher; nothing is excluded")] = ""
-    prefix: Annotated[bool, about("The last word is still being typed")] = False
-    explain: Annotated[bool, about("Give each signal's part of the score")] = False
 
 
 class Timeline(Listing, kw_only=True):
@@ -134,21 +137,6 @@ def revealed_to(caller: Caller, private: bool = False, secret: bool = False) -> 
     if caller.is_agent:
         return Sensitivity.PRIVATE if private else Sensitivity.NORMAL
     return Sensitivity.SECRET if secret else Sensitivity.PRIVATE
-
-
-@operation("recall", for_tenants=True)
-async def recall(caller: Caller, request: Recall) -> Hits:
-    """Search the memory."""
-    query = Query(
-        text=request.query,
-        filters=await filters_of(caller, request),
-        limit=request.limit,
-        now=times.now(),
-        near_domain=caller.catalogue.likely_domains((await caller.locate(request.cwd)).domain),
-        prefix=request.prefix,
-    )
-    showing = Showing(revealed_to(caller, request.private), request.excerpt_chars, request.explain)
-    return await caller.vault.recall(query, showing)
 
 
 @operation("timeline", for_tenants=True)

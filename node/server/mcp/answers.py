@@ -8,8 +8,9 @@ from msgspec import Meta, Struct
 from lanes.index.views import Hits, Shown
 from node.common.framing import cut_to, framed, inert, one_line, size
 from node.operations.context import Caller
-from node.operations.finding import Recall, Timeline
+from node.operations.finding import Timeline
 from node.operations.presenting import ID_CHARS, LEGEND, heading, listing, whole_text
+from node.operations.recalling import Recall
 from node.operations.registry import call
 from protocol.errors import InvalidInput, NotFound
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from lanes.system.supervisor import describe
 from node.common.framing import one_line
-from node.operations import finding, forgetting, revising
+from node.operations import finding, forgetting, recalling, revising
 from node.operations.context import Caller
 from node.operations.execution import Exec
 from node.server.mcp import answers
@@ -46,7 +46,7 @@ TOOLS = {
         "happened, as_of what was known then. private adds private text.",
         answers.recall,
         {
-            finding.Recall: "query limit after before as_of project lane tags agent private",
+            recalling.Recall: "query limit after before as_of project lane tags agent private",
             Budget: "max_tokens",
         },
         ("query",),

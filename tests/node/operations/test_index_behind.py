@@ -6,8 +6,8 @@ from lanes.intake.drafts import Draft
 from lanes.intake.prepare import prepare
 from lanes.system.database import StorageError
 from lanes.vault import Vault, VaultSettings
-from node.operations import finding, revising, transfer
-from node.operations.finding import Recall
+from node.operations import recalling, revising, transfer
+from node.operations.recalling import Recall
 from node.operations.revising import Capture
 from node.operations.transfer import Export
 from tests.lanes.vaults import store
@@ -44,7 +44,7 @@ async def test_export_works_after_imports_that_found_the_disk_full(caller):
 async def test_a_recall_finds_a_capture_or_warns_when_the_disk_is_full(caller):
     await fill_disk(caller.vault)
     await revising.capture(caller, Capture(body="a zebra"))
-    found = await finding.recall(caller, Recall(query="zebra"))
+    found = await recalling.recall(caller, Recall(query="zebra"))
     assert found.hits or found.warnings
 
 
@@ -52,5 +52,5 @@ async def test_a_recall_finds_a_shard_or_warns_just_after_a_rebuild_began(caller
     await store(caller.vault._storage, *[f"zebra {number}" for number in range(500)])
     await caller.vault.settle()
     await caller.vault.care.rebuild_index()
-    found = await finding.recall(caller, Recall(query="zebra"))
+    found = await recalling.recall(caller, Recall(query="zebra"))
     assert found.hits or found.warnings
