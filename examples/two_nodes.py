@@ -5,34 +5,15 @@ Both nodes live in a temporary folder and on loopback, so your own memory is not
 """
 
 import json
-import os
-import shlex
-import subprocess
 import tempfile
 from pathlib import Path
+
+from scratch_devices import memlane
 
 CONVERSATION = [
     ("user", "Why did checkout deadlock last night?"),
     ("assistant", "Two transactions locked orders and stock in opposite order. Lock stock first."),
 ]
-
-
-def memlane(home: Path, *arguments: str, quiet: bool = False) -> str:
-    environment = {
-        "PATH": os.environ["PATH"],
-        "HOME": str(home),
-        "MEMLANE_HOME": str(home / "memlane"),
-        "MEMLANE_DEVICE": home.name,
-        "MEMLANE_LISTEN": "127.0.0.1:0",
-        "MEMLANE_MDNS": "0",
-    }
-    if not quiet:
-        print(f"\n{home.name}$ memlane {shlex.join(arguments)}", flush=True)
-    output = subprocess.PIPE if quiet else None
-    done = subprocess.run(
-        ["memlane", *arguments], env=environment, cwd=home, stdout=output, text=True, check=True
-    )
-    return done.stdout
 
 
 def write_history(home: Path) -> None:

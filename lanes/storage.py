@@ -23,7 +23,7 @@ from msgspec import Struct
 from lanes.index.follower import Index
 from lanes.index.reader import Reader
 from lanes.intake.redaction import Redactor
-from lanes.log import opening
+from lanes.log import copies, opening, recovery
 from lanes.log.keys import KeyFile
 from lanes.log.lane import Lane
 from lanes.log.lanes import PERSONAL, Log
@@ -109,6 +109,7 @@ class Storage:
         self._rebuilds = 0
         self._innocent_of: tuple[int, str] | None = None
         self._announced: object = None
+        self._tended: object = None
 
     async def __aenter__(self) -> "Storage":
         keys = await asyncio.to_thread(self._open_keys)
@@ -264,6 +265,8 @@ class Storage:
     async def settle(self) -> None:
         """Return when all copying and erasing is done, and the result is searchable."""
         await self.finish_copies()
+        await self._tend_lanes()
+        await self.finish_copies()
         await self.erase_due()
         await self.catch_up()
 
@@ -304,6 +307,11 @@ class Storage:
                 if lane.membership.erasing:
                     await self._erase_lane(lane)
 
+    async def take_own_keys(self) -> None:
+        """A lane that takes a new key is a new object, so no copy may be under way."""
+        async with self._copying:
+            await self.on_log(copies.take_own_keys, self.log, self.settings.device)
+
     async def rebuild_index(self, why: str = "") -> None:
         """Start the index afresh. `catch_up` waits until it is full again. `why` is given if
         nobody asked for this, and a small index is then refilled before any other read."""
@@ -326,7 +334,7 @@ class Storage:
 
     def _wake_chores(self) -> None:
         lanes = self.log.by_number.values()
-        if any(lane.has_doomed for lane in lanes):
+        if any(lane.has_doomed for lane in lanes) or self._tended != self._rosters():
             self._log_wake.set()
         if any(lane.membership.absorbs or lane.membership.erasing for lane in lanes):
             self._copy_wake.set()
@@ -395,8 +403,23 @@ class Storage:
         await self.on_index(Index.save_progress)
         await self._clear_journals()
 
+    def _rosters(self) -> object:
+        return [(lane.roster, lane.membership) for lane in self.log.lanes.values()]
+
+    async def _tend_lanes(self) -> None:
+        """Do what follows from a change of members, or of this device's lanes."""
+
+        def tend() -> None:
+            if self._tended != (rosters := self._rosters()):
+                recovery.cover(self.log)
+                absorbing.clear_deserted(self.log)
+                self._tended = rosters
+
+        await self.on_log(tend)
+
     async def _keep_house(self) -> None:
         await self.erase_due()
+        await self._tend_lanes()
         await self.on_log(self.log.flush_cursors)
         await self.on_log(self.log.keep_keys)
 
@@ -503,4 +526,7 @@ class Storage:
             self._tell(said)
         with suppress(MemlaneError):  # Housekeeping tries again, and reports a full disk.
             keys.mend()
+        with suppress(MemlaneError, DatabaseError):  # On a full disk, the next start does it.
+            copies.notice_copy(log, self.folder, self.settings.device)
+            copies.take_own_keys(log, self.settings.device)
         return log

@@ -58,6 +58,29 @@ class Forked(Record, tag="forked"):
     without: Annotated[list[Bytes32], Meta(max_length=limits.FACTS)]
 
 
+class Recovery(Record, tag="recovery"):
+    """The member is no device, but the recovery key of the author's owner. It goes with the key's
+    admit, and each of the owner's devices repeats it. See `protocol.recovery`."""
+
+    member: Bytes32
+    personal: bool
+    label: Annotated[bytes, Meta(max_length=limits.KIB)]
+
+
+class Voucher(Record, tag="voucher"):
+    """Hands a recovery key's voucher to the admins of a personal lane."""
+
+    member: Bytes32
+    key_id: Bytes32
+    boxes: list[tuple[Bytes32, bytes]]
+
+
+class Retired(Record, tag="retired"):
+    """Goes with the revoke of a recovery key, which then has no right even to the lane's past."""
+
+    member: Bytes32
+
+
 class Accept(Record, tag="accept"):
     envelopes: list[Bytes32]
 
@@ -68,7 +91,19 @@ class Key(Record, tag="key"):
     boxes: list[tuple[Bytes32, bytes]]  # Each box is a member and the key sealed to it.
 
 
-Fact = Create | Admit | Revoke | SetRole | Settled | Forked | Accept | Key
+Fact = (
+    Create
+    | Admit
+    | Revoke
+    | SetRole
+    | Settled
+    | Forked
+    | Accept
+    | Key
+    | Recovery
+    | Voucher
+    | Retired
+)
 _decoder = decoder_for(Fact)
 
 

@@ -16,26 +16,30 @@ from protocol.sealing import key_id
 KeyLookup = Callable[[bytes], bytes | None]
 
 
-def box_key(key: bytes, member: bytes) -> bytes:
+def box_key(key: bytes, member: bytes, lane: bytes = b"") -> bytes:
     """Put a lane key in a libsodium sealed box that only the member can open.
 
     The box's one-time key derives from the lane key. So whoever has the lane key can tell a true
     box from a false one, and nobody can be shut out by being sent noise.
+
+    A recovery key is the same in all of its lanes, so its boxes name their `lane`. A keeper of one
+    lane could otherwise copy a box into another, and have the key passed on to it there.
     """
     recipient = sodium.crypto_sign_ed25519_pk_to_curve25519(member)
-    secret = digest(b"box", member, key)
+    secret = digest(b"box", member + lane, key)
     public = sodium.crypto_scalarmult_base(secret)
     nonce = sodium.crypto_generichash_blake2b_salt_personal(public + recipient, NONCE_BYTES)
-    return public + sodium.crypto_box(key, nonce, recipient, secret)
+    return public + sodium.crypto_box(key + lane, nonce, recipient, secret)
 
 
-def unbox_key(identity: Identity, wanted_id: bytes, box: bytes) -> bytes | None:
+def unbox_key(identity: Identity, wanted_id: bytes, box: bytes, lane: bytes = b"") -> bytes | None:
     secret = identity.signing_key.to_curve25519_private_key()
     try:
-        key = sodium.crypto_box_seal_open(box, bytes(secret.public_key), bytes(secret))
+        opened = sodium.crypto_box_seal_open(box, bytes(secret.public_key), bytes(secret))
     except (CryptoError, TypeError):
         return None
-    return key if len(key) == 32 and key_id(key) == wanted_id else None
+    key = opened[:32]
+    return key if len(key) == 32 and opened[32:] == lane and key_id(key) == wanted_id else None
 
 
 def readers(roster: Roster) -> list[bytes]:

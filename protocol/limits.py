@@ -23,6 +23,7 @@ MESSAGE_BYTES = 8 * MIB
 STRANGER_BYTES = 256 * KIB  # This is all that a peer may send before it has proved a membership.
 PAGE_IDS = 2048
 LANES = 256
+HINTS = 16  # A member passes on this many addresses in one lane.
 ADMIT_CHAIN = 16
 NOTICES = 64  # This many headers, of this many bytes in all, are sent at once for one lane.
 NOTICE_BYTES = 32 * KIB

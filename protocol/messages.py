@@ -107,8 +107,18 @@ class Level(Record, tag="level"):
     end: Position
 
 
+class Whereabouts(Record, tag="where"):
+    """Where the speaker has met members of this lane. It replaces what the speaker said before."""
+
+    lane: Bytes32
+    is_named: bool  # The speaker's machine has its key's name, and so is likely not the copy.
+    members: Annotated[
+        list[tuple[Bytes32, Annotated[str, Meta(max_length=300)]]], Meta(max_length=limits.HINTS)
+    ]
+
+
 LaneMessage = Ask | Offer | Want | Deliver | Probe | Level
-Message = Hello | Claims | LaneMessage
+Message = Hello | Claims | Whereabouts | LaneMessage
 _decoder = decoder_for(Message)
 _hello_decoder = decoder_for(_AnyHello)
 

@@ -34,14 +34,14 @@ def to_tell(roster: Roster, speaker: bytes, listener: bytes | None) -> list[Rost
     """
     stored = [(key, e) for key, found in roster.revokes.items() for e in found if e.author != key]
     stored.sort(key=lambda pair: -pair[1].number)
-    shut_out = {listener, *(e.author for e in _admits_of(roster, listener))} if listener else ()
+    shut_out = {listener, *(e.author for e in admits_of(roster, listener))} if listener else ()
     noticed = [(key, e) for key, found in roster.noticed.items() for e in found]
     revokes = [
         *(e for key, e in (*stored, *noticed) if key in shut_out),
         *(e for _, e in noticed),
         *(e for _, e in stored if e.author == speaker or roster.contested),
     ]
-    chains = ([*_admits_of(roster, e.author), e] for e in revokes[: limits.NOTICES])
+    chains = ([*admits_of(roster, e.author), e] for e in revokes[: limits.NOTICES])
     return list({e.id: e for chain in chains for e in chain}.values())
 
 
@@ -61,7 +61,7 @@ def worth_keeping(
     news = [found[0] for key, found in heard.noticed.items() if key in roster.members]
     reported = {key for key, _ in roster.late_revokes}
     late = {key: e for key, e in heard.late_revokes if key not in reported}
-    chains = ([*_admits_of(heard, e.author), e] for e in (*news, *late.values()))
+    chains = ([*admits_of(heard, e.author), e] for e in (*news, *late.values()))
     wanted = {e.id for chain in chains for e in chain}
     return [notice for identifier, notice in offered.items() if identifier in wanted]
 
@@ -77,7 +77,7 @@ def _signed(headers: Sequence[SignedHeader], lane: bytes, now: int) -> Iterator[
             yield Notice(data, signature, now)
 
 
-def _admits_of(roster: Roster, key: bytes) -> list[RosterEnvelope]:
+def admits_of(roster: Roster, key: bytes) -> list[RosterEnvelope]:
     """Return the envelopes by which a key came to be an admin, or else a member, oldest first."""
     chain: list[RosterEnvelope] = []
     if key not in roster.standing:

@@ -23,6 +23,7 @@ Request with an invalid key, raises Rejected.
 
 from collections.abc import Callable
 from typing import Annotated, Any
+from unicodedata import normalize
 
 from msgspec import Meta, Struct
 
@@ -46,7 +47,7 @@ TRIES = 3
 ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"  # This is Crockford's base 32, with no I, L, O or U.
 # The slot is the public start of a code. It picks the invitation to try.
 SLOT_CHARS, SECRET_CHARS = 4, 8
-_MISREADINGS = str.maketrans("ILO", "110", "- ")
+_MISREADINGS = str.maketrans("ILO", "110")
 
 REFUSALS = {
     "unknown": "no invitation has this code: check it, or run `memlane invite` for a new one",
@@ -149,8 +150,13 @@ def spell_code(code: str) -> str:
     return "-".join(code[start : start + 4] for start in range(0, len(code), 4))
 
 
+def unspelled(typed: str) -> str:
+    """Undo what typing and pasting do to a code: case, look-alikes, spaces, dashes and quotes."""
+    return "".join(filter(str.isalnum, normalize("NFKC", typed))).upper().translate(_MISREADINGS)
+
+
 def read_code(typed: str) -> str:
-    code = typed.strip().upper().translate(_MISREADINGS)
+    code = unspelled(typed)
     if len(code) != SLOT_CHARS + SECRET_CHARS or not set(code) <= set(ALPHABET):
         raise InvalidInput("that is not a pairing code: it has the form XXXX-XXXX-XXXX")
     return code

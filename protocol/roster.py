@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import TypeVar
 
 from msgspec import Struct
@@ -15,14 +16,17 @@ from protocol.facts import (
     Fact,
     Forked,
     Key,
+    Recovery,
+    Retired,
     Revoke,
     Role,
     SetRole,
+    Voucher,
     printable,
 )
 from protocol.graph import includes
 
-F = TypeVar("F", Create, Admit, Revoke, SetRole, Forked, Accept, Key)
+F = TypeVar("F", Create, Admit, Revoke, SetRole, Forked, Accept, Key, Recovery, Voucher, Retired)
 SignedHeader = tuple[bytes, bytes]
 # For each settled key, these are the ids of its envelopes that were heard in time.
 Heard = Mapping[bytes, Sequence[bytes]]
@@ -101,6 +105,19 @@ class Roster:
     def facts(self, kind: type[F]) -> Iterator[tuple[RosterEnvelope, F]]:
         return _facts(self.envelopes, kind)
 
+    @cached_property
+    def recovery_keys(self) -> set[bytes]:
+        """The keys that were only ever admitted as recovery keys, whether or not they are out."""
+        marked = {(e.id, fact.member) for e, fact in self.facts(Recovery)}
+        admits = {(e.id, f.member) for e, f in self.facts(Admit) if e.author in self.standing}
+        devices = {key for _, key in admits - marked} | {e.author for e in self.envelopes[:1]}
+        return {key for _, key in admits} - devices
+
+    @cached_property
+    def devices(self) -> dict[bytes, Member]:
+        """The members that can be peers."""
+        return {key: m for key, m in self.members.items() if key not in self.recovery_keys}
+
     def role_in(self, author: bytes, number: int, envelope_id: bytes) -> Role | None:
         """Return the role with which an envelope counts, or None if it is held."""
         if author not in self.admitted:
@@ -121,6 +138,12 @@ class Roster:
             return member.name
         names = (printable(f.device) for _, f in _facts(self.notices, Admit) if f.member == key)
         return next(names, key.hex()[:8])
+
+    def handle_of(self, key: bytes) -> str:
+        """Return what a user can type for this key: its name, unless another key has that too."""
+        name = self.name_of(key)
+        namesakes = sum(self.name_of(other) == name for other in self.ever_admitted)
+        return name if namesakes < 2 else key.hex()[:8]
 
     def with_notices(self, notices: Iterable[RosterEnvelope]) -> "Roster":
         return Roster(self.envelopes, self.ancestry, self.settled, notices)

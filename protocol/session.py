@@ -38,6 +38,7 @@ from protocol.messages import (
     Notices,
     Presence,
     Proof,
+    Whereabouts,
     read_message,
 )
 from protocol.primitives import (
@@ -73,6 +74,9 @@ class SharedLane:
         self.refused_us = False
         self.member: Member | None = None
         self.channel: Channel | None = None
+        self.to_tell: Whereabouts | None = None  # The caller sets this, and `poll` sends it once.
+        self.heard: Whereabouts | None = None
+        self._sent: Whereabouts | None = None
         self._proof: Proof | None = None
         self._judged_by: Roster | None = None
         self._told: set[bytes] | None = None  # These are the notices that the peer was last sent.
@@ -100,6 +104,13 @@ class SharedLane:
         headers = replica.notices_for(self._proof.member if is_refusal and self._proof else None)
         key = digest(b"notice key", self._own_binding, replica.id)
         return (self.own_tag, lock(key, headers)) if headers else None
+
+    def whereabouts(self) -> list[Whereabouts]:
+        due = self.to_tell
+        if due is None or due == self._sent or not self.is_syncing:
+            return []
+        self._sent = due
+        return [due]
 
     def hear(self, locked: bytes) -> None:
         opened = unlock(digest(b"notice key", self._peer_binding, self.replica.id), locked)
@@ -184,7 +195,7 @@ class Session:
             self.ended = "it shares no lane with this device"
         for lane in self.lanes.values():
             if lane.member and lane.channel and not self.ended:
-                messages += map(encode, lane.channel.poll(now))
+                messages += map(encode, [*lane.channel.poll(now), *lane.whereabouts()])
         return messages
 
     def close(self) -> None:
@@ -215,15 +226,17 @@ class Session:
                 lane.hear(notices[lane.peer_tag])
         self._review()
 
-    def _on_lane_message(self, message: LaneMessage, now: float) -> None:
+    def _on_lane_message(self, message: LaneMessage | Whereabouts, now: float) -> None:
         self._review()
         lane = next((lane for lane in self.lanes.values() if lane.peer_tag == message.lane), None)
         if self.ended:
             return
         if lane is None or lane.channel is None:
             raise Rejected("stranger", "the peer spoke of a lane without proving membership")
+        if isinstance(message, Whereabouts):
+            lane.heard = message
         # The peer may know of its admit before this node does: its first Ask waits until then.
-        if lane.member or isinstance(message, Ask):
+        elif lane.member or isinstance(message, Ask):
             lane.channel.receive(message, now)
 
     def _follow_lanes(self) -> None:

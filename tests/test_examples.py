@@ -24,3 +24,14 @@ def test_the_two_node_demo():
 
 def test_the_api_script(laptop):
     assert "must finish before 04:00 UTC" in run("use_the_api.py", laptop.home)
+
+
+def test_the_theft_story():
+    printed = run("lost_laptop.py")
+    recovered, shut_out = printed.split("# The laptop is stolen")[1].split("# The thief")
+    assert "Recovered personal, with 2 shards" in recovered
+    assert "Revoked laptop in personal" in recovered
+    assert "The NAS «snapshots» at 03:00" in recovered
+    assert "new-laptop removed this device" in shut_out
+    assert "Rotated every credential" not in shut_out
+    assert "Staging Postgres listens on 5433" in shut_out

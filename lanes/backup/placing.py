@@ -6,6 +6,7 @@ from msgspec import structs
 
 from lanes.backup.forecast import Choices, Direction
 from lanes.backup.records import Manifest
+from lanes.log.copies import RESTORING
 from lanes.log.entering import is_pairing, name_at
 from lanes.log.lane import Lane
 from lanes.log.lanes import PERSONAL, Log
@@ -18,9 +19,6 @@ from lanes.system.database import value
 from protocol.entries import Content
 from protocol.errors import NotAllowed, NotFound
 from protocol.facts import Role
-
-# A personal lane has this name until all of it is in, so an interrupted restore can go on.
-RESTORING = f"{PERSONAL}.restoring"
 
 
 def lane_of(log: Log, lane: bytes) -> Lane:
@@ -38,7 +36,8 @@ def enter(log: Log, manifest: Manifest) -> None:
         if saved.lane not in log.lanes:
             beside = name_at(saved.name, manifest.device)
             names = [RESTORING] if saved is personal else [saved.name, beside]
-            log.enter(structs.replace(saved, name=log.free_name(*names), absorbs=None))
+            name, shares_key = log.free_name(*names), not saved.hidden
+            log.enter(structs.replace(saved, name=name, absorbs=None, shares_key=shares_key))
 
 
 async def settle(storage: Storage, manifest: Manifest, choices: Choices) -> list[Lane]:
@@ -60,15 +59,11 @@ def direction(
     if apart:
         return "apart"
     moved_on = _has_moved_on(own, oldest, backed_up)
-    if _is_alone(own) and restored.role == Role.ADMIN and not moved_on:
+    if own.is_alone and restored.role == Role.ADMIN and not moved_on:
         return "into_backup"
-    if own.role == Role.ADMIN and (moved_on or _is_alone(restored)):
+    if own.role == Role.ADMIN and (moved_on or restored.is_alone):
         return "into_own"
     return "apart"
-
-
-def _is_alone(lane: Lane) -> bool:
-    return lane.role == Role.ADMIN and len(lane.roster.members) == 1
 
 
 def oldest_entries(lane: Lane) -> list[Content]:

@@ -10,6 +10,7 @@ from lanes.backup import placing
 from lanes.backup.forecast import Forecast, LaneForecast
 from lanes.backup.records import Manifest, Page
 from lanes.log import erasure
+from lanes.log.copies import RESTORING
 from lanes.log.keys import KeyFile
 from lanes.log.lane import Lane
 from lanes.log.lanes import PERSONAL, Log
@@ -38,7 +39,7 @@ class Rehearsal:
         log, found = self._storage.log, Forecast()
         for saved in self._log.lanes.values():
             here = log.lanes.get(saved.id)
-            is_placed = here is not None and not here.name.startswith(placing.RESTORING)
+            is_placed = here is not None and not here.name.startswith(RESTORING)
             if saved.id == self._manifest.lanes[0].lane and not is_placed:
                 here = log.named(PERSONAL)
                 samples = await self._thread.run(placing.oldest_entries, saved)
@@ -51,7 +52,7 @@ class Rehearsal:
                 )
                 run = self._storage.on_log if source is here else self._thread.run
                 # The device that made the backup may still be running, so it counts too.
-                names = [member.name for member in saved.roster.members.values()]
+                names = [member.name for member in saved.roster.devices.values()]
                 found.recipients = names if target is saved else chosen_in(here).devices
                 found.copied = await run(erasure.count_unforgotten, source)
             if here:

@@ -13,7 +13,6 @@ from lanes.backup.rehearsal import rehearsed
 from lanes.backup.sealed import Damaged, SealedReader
 from lanes.backup.target import open_backup
 from lanes.log import erasure
-from lanes.log.lane import Lane
 from lanes.log.lanes import Log
 from lanes.log.schema import last_row
 from lanes.shards import reviving
@@ -44,7 +43,7 @@ async def restore(
         manifest = await asyncio.to_thread(_check, reader)
         await storage.settle()
         rehearsal, forecast = None, Forecast()
-        if any(lane.entries or len(lane.roster.members) > 1 for lane in log.lanes.values()):
+        if any(lane.entries or lane.others for lane in log.lanes.values()):
             pages = _joined(_pages(reader))
             rehearsal = await stack.enter_async_context(rehearsed(storage, manifest, pages))
             forecast = await rehearsal.forecast(choices.apart)
@@ -67,8 +66,10 @@ async def restore(
                     await storage.on_log(reviving.rescue, lane, rows)
             if choices.revive and rehearsal:
                 await rehearsal.revive(expected, lane)
+    await storage.take_own_keys()
     await storage.settle()
-    return manifest, [await storage.on_log(_outcome, lane, before.get(lane, 0)) for lane in homes]
+    outcomes = (storage.on_log(_outcome, log, lane.id, before.get(lane, 0)) for lane in homes)
+    return manifest, [await outcome for outcome in outcomes]
 
 
 def _check(reader: SealedReader) -> Manifest:
@@ -114,7 +115,8 @@ def _merge(log: Log, page: Page) -> None:
         log.db.executemany("UPDATE envelope SET learned = min(learned, ?) WHERE id = ?", new)
 
 
-def _outcome(lane: Lane, entries_before: int) -> RestoredLane:
+def _outcome(log: Log, lane_id: bytes, entries_before: int) -> RestoredLane:
+    lane = placing.lane_of(log, lane_id)
     waiting = len(erasure.braked_rows(lane))
     added = lane.entries - entries_before
     return RestoredLane(lane.name, added, lane.role_name, waiting, lane.roster.contested)

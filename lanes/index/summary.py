@@ -11,6 +11,7 @@ from lanes.log.lane import NEVER, Lane
 from lanes.log.past import suggest, time_of
 from lanes.log.reader import LogReader
 from lanes.system.database import Connection, column, value
+from protocol import recovery
 from protocol.entries import Kind, Sensitivity
 from protocol.envelopes import read_header
 from protocol.facts import Accept, Admit, Fact, Forked, Revoke, Role, SetRole, printable
@@ -36,7 +37,7 @@ class LaneSummary(Struct, kw_only=True):
     name: str
     id: str
     role: str  # or `joining`, or `removed`
-    members: int
+    members: int  # These are devices, so a recovery key is not counted.
     shards: int  # live and readable here, so none on a keeper
     entries: int
     heads: list[str]
@@ -57,6 +58,11 @@ class LaneSummary(Struct, kw_only=True):
     forks: list[OthersFork] = []
     forked_to: str | None = None
     left_behind: list[str] = []  # These members are not in the fork that took the lane's place.
+    recovery_keys: int = 0
+    only_key: bool = False  # No other device can read the lane, and no recovery key is in it.
+    recovery_revoked: bool = False  # Its recovery key was put out, and not replaced.
+    shares_key: bool = False
+    original: str | None = None  # This device is a copy of that member, and has not met it since.
 
 
 class Summary(Struct, kw_only=True):
@@ -98,11 +104,14 @@ def summarise(reader: Reader, lanes: Iterable[Lane]) -> Summary:
         }
         parties = {party for key, e in roster.contests for party in (key, e.author)}
         late = {(e.author, key) for key, e in roster.late_revokes if e.id not in declined}
+        codes, original = recovery.in_force(roster), lane.membership.original
+        readers = {key for key, member in lane.others.items() if member.role > Role.KEEPER}
+        ousted = roster.recovery_keys - recovery.retired(roster)
         return LaneSummary(
             name=lane.name,
             id=lane.id.hex(),
             role=lane.role_name,
-            members=len(lane.roster.members),
+            members=len(lane.roster.devices),
             shards=shards.get(lane.number, 0),
             entries=lane.entries,
             heads=sorted(head.hex() for head in column(log, heads, lane.number)),
@@ -119,7 +128,7 @@ def summarise(reader: Reader, lanes: Iterable[Lane]) -> Summary:
             and not value(log, timed, lane.world.now(), NEVER, lane.number),
             contested_by=_handles(roster, parties),
             removed_by=_handles(roster, removers - {me}),
-            late_revokes=sorted((_handle(roster, by), _handle(roster, key)) for by, key in late),
+            late_revokes=sorted((roster.handle_of(by), roster.handle_of(key)) for by, key in late),
             harm=harm_in(log, lane),
             forks=[
                 OthersFork(roster.name_of(key), _handles(roster, without))
@@ -127,6 +136,11 @@ def summarise(reader: Reader, lanes: Iterable[Lane]) -> Summary:
             ],
             forked_to=lane.membership.forked_to,
             left_behind=sorted(map(roster.name_of, left_behind(lane, every))),
+            recovery_keys=len(codes),
+            only_key=lane.role == Role.ADMIN and not codes and readers <= {original},
+            recovery_revoked=bool(ousted) and not codes,
+            shares_key=lane.membership.shares_key,
+            original=roster.handle_of(original) if original and original in lane.others else None,
         )
 
     found, unembedded = [*map(of, every)], reader.search.unembedded(reader.db)
@@ -160,7 +174,9 @@ def left_behind(lane: Lane, every: Iterable[Lane]) -> set[bytes]:
     followed = {m.name for new in every if new.name == name for m in new.roster.members.values()}
     own = (fact for e, fact in lane.roster.facts(Forked) if e.author == lane.identity.public)
     shut_out = {lane.identity.public, *(key for fact in own for key in fact.without)}
-    return {key for key, m in lane.roster.members.items() if m.name not in followed} - shut_out
+    if lane.membership.merged_into:
+        shut_out |= forks_in(lane).keys()
+    return {key for key, m in lane.others.items() if m.name not in followed} - shut_out
 
 
 def held_envelopes(lane: Lane) -> list[HeldEnvelope]:
@@ -215,12 +231,5 @@ def _samples(lane: Lane, rows: range) -> list[str]:
     return samples
 
 
-def _handle(roster: Roster, key: bytes) -> str:
-    """Return what a user can type for this key: its name, unless another key has that too."""
-    name = roster.name_of(key)
-    namesakes = sum(roster.name_of(other) == name for other in roster.ever_admitted)
-    return name if namesakes < 2 else key.hex()[:8]
-
-
 def _handles(roster: Roster, keys: Iterable[bytes]) -> list[str]:
-    return sorted(_handle(roster, key) for key in keys)
+    return sorted(map(roster.handle_of, keys))

@@ -23,7 +23,7 @@ class Placement(Struct):
 
 def place(log: Log, terms: Terms) -> Placement:
     if known := log.lanes.get(terms.lane):
-        return Placement(known.name, previous=known.identity.public)
+        return Placement(known.name, previous=_previous(known, terms))
     if terms.lane_name == PERSONAL and terms.role == Role.ADMIN:
         own = log.named(PERSONAL)
         if is_pairing(log):
@@ -31,6 +31,16 @@ def place(log: Log, terms: Terms) -> Placement:
         return Placement(PERSONAL, own)
     name = terms.lane_name.strip() or "lane"
     return Placement(log.free_name(name, name_at(name, terms.inviter)))
+
+
+def _previous(known: Lane, terms: Terms) -> bytes | None:
+    """A copy that shares its key needs a new one. One that has taken its own names its original's,
+    since the inviter may not have heard of the new one yet."""
+    if known.membership.shares_key or known.identity.public == terms.member:
+        return None
+    original = known.membership.original
+    is_in = known.role is not None and original in known.roster.members
+    return original if is_in else known.identity.public
 
 
 def is_pairing(log: Log) -> bool:

@@ -22,12 +22,23 @@ FORMAT = 2
 START_AFRESH = "move the folder aside and run `memlane restore FILE`, or pair again"
 
 
+class Site(Struct):
+    """Where the home was at its last start, by which a copy of it knows that it is one."""
+
+    folder: bytes
+    inode: int
+    changed: int
+    machine: bytes
+    device: str
+
+
 class Keys(Struct):
     index_key: bytes
     memberships: list[Membership] = []
     # These are the ids of lanes that were erased here, by which a backup knows an earlier one.
     left: list[bytes] = []  # The user gave up their shards.
     merged: list[bytes] = []  # Their shards were copied into another lane.
+    site: Site | None = None
 
 
 class DamagedKeys(MemlaneError):

@@ -133,6 +133,16 @@ class Lane:
         return () if self.has_arrived else self.membership.introduced
 
     @property
+    def others(self) -> dict[bytes, Member]:
+        """The other devices that are members."""
+        return {key: m for key, m in self.roster.devices.items() if key != self.identity.public}
+
+    @property
+    def is_alone(self) -> bool:
+        """The device that this one was restored from does not count until the two have met."""
+        return self.role == Role.ADMIN and self.others.keys() <= {self.membership.original}
+
+    @property
     def admits(self) -> Sequence[SignedHeader]:
         return self.membership.admits
 
@@ -143,7 +153,8 @@ class Lane:
         return any(
             revoke.author == me != key and revoke.learned > since
             for key, revokes in self.roster.revokes.items()
-            if key not in self.membership.told
+            if key not in self.membership.told and key not in self.roster.recovery_keys
+            if key in self.roster.ever_admitted
             for revoke in revokes
         )
 
@@ -358,8 +369,11 @@ class Lane:
         self._chosen = (self.roster, key)
         return key
 
+    def _box(self, key: bytes, member: bytes) -> bytes:
+        return self._boxes(key, member, self.id if member in self.roster.recovery_keys else b"")
+
     @cached_property
-    def _box(self) -> Callable[[bytes, bytes], bytes]:
+    def _boxes(self) -> Callable[[bytes, bytes, bytes], bytes]:
         return lru_cache(maxsize=16384)(box_key)
 
     @contextmanager

@@ -17,7 +17,7 @@ from lanes.system.database import Connection, column, transaction, value
 from protocol import limits
 from protocol.envelopes import Envelope, sign
 from protocol.errors import InvalidInput, NotFound
-from protocol.facts import Create, Key, Role
+from protocol.facts import Create, Key
 from protocol.keyring import box_key
 from protocol.primitives import Identity
 from protocol.sealing import key_id
@@ -108,7 +108,8 @@ class Log:
     def reenter(self, lane: Lane, invited: Membership) -> Lane:
         """Come back under a new key, keeping what is already stored."""
         keys = list(dict.fromkeys([*lane.keys.values(), *invited.keys]))
-        fresh = {"seed": invited.seed, "admits": invited.admits, "introduced": invited.introduced}
+        renewed = ("seed", "admits", "introduced", "shares_key", "original")
+        fresh = {field: getattr(invited, field) for field in renewed}
         membership = structs.replace(lane.membership, keys=keys, **fresh)
         self.key_file.put(membership)
         return self._open(membership)
@@ -176,7 +177,7 @@ class Log:
         return self.lanes[trail.lane.id]
 
     def is_sole_member(self, lane: Lane) -> bool:
-        return lane.role == Role.ADMIN and len(lane.roster.members) == 1
+        return lane.is_alone
 
     def _open(self, membership: Membership) -> Lane:
         query = "SELECT number FROM lane WHERE id = ?"

@@ -36,3 +36,7 @@ class Membership(Struct):
     told: list[bytes] = []  # These removed members have been sent their revoke.
     declined: list[bytes] = []  # The user has seen these held envelopes, and does not want them.
     forked_to: str | None = None  # This is the name of the fork that took this lane's place.
+    merged_into: bytes | None = None  # A join carried it into this lane, and others are to follow.
+    vouchers: dict[bytes, bytes] = {}  # These are by recovery key. See `protocol.recovery`.
+    shares_key: bool = False  # This home is a copy, and its original has the same seed.
+    original: bytes | None = None  # This copy took its key from that one, and has not met it since.

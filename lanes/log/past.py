@@ -38,14 +38,14 @@ class Past:
         elif without:
             self._doubted = self.suspects | _helped_by(roster, self.suspects)
             roster = self._without_backdating(roster)
-        self._roster = roster
+        self.roster = roster
 
     def reader(self, db: Connection) -> LogReader:
         return LogReader(db, {self._lane.number: self._lane}, self)
 
     def role_in(self, author: bytes, number: int, envelope_id: bytes) -> Role | None:
         included = self._includes(author, number)
-        return self._roster.role_in(author, number, envelope_id) if included else None
+        return self.roster.role_in(author, number, envelope_id) if included else None
 
     def undo(self, trail: Trail) -> Trail:
         """Leave out the entries by which the suspects hid or changed this shard."""

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from lanes.log import erasure
+from lanes.index.summary import left_behind
+from lanes.log import erasure, recovery
 from lanes.log.lane import Lane
-from lanes.log.lanes import Log
+from lanes.log.lanes import PERSONAL, Log
 from lanes.log.membership import Source
 from lanes.log.past import Past
 from lanes.shards.hiding import copy_without_loss
@@ -22,6 +23,9 @@ def absorb_some(log: Log, lane: Lane, after_row: int) -> int | None:
     if source and old:
         without = [source.without] if isinstance(source.without, bytes) else source.without
         past = Past(old, without or (), source.until)
+        is_successor = lane.name == PERSONAL and PERSONAL in (old.name, old.membership.forked_to)
+        if is_successor and not (after_row or source.from_backup) and lane.role == Role.ADMIN:
+            recovery.carry(old, past.roster, past.suspects, lane)
         reader = past.reader(log.db)
         if span := reader.span_after(after_row, STEP_ROWS):
             trails = [past.undo(trail) for trail in reader.touched_between(*span)]
@@ -29,6 +33,8 @@ def absorb_some(log: Log, lane: Lane, after_row: int) -> int | None:
             return span[1]
         if source.erase_after and _is_wholly_copied(log, old):
             log.update(old, erasing=True)
+        elif old.name == lane.name and old.others:
+            _move_on(log, old, [], merged_into=lane.id)
         elif old.name == lane.name:
             log.update(old, name=log.free_name(f"{old.name}.old"))
     log.update(lane, absorbs=None)
@@ -47,10 +53,18 @@ def fork(
     require_forkable(log, old, name)
     suspects = list(without or ())
     if name == old.name:
-        if old.role in (Role.WRITER, Role.ADMIN) and len(old.roster.members) > 1:
-            old.state(Forked(suspects))
-        log.update(old, name=log.free_name(f"{old.name}.old"), forked_to=name)
+        _move_on(log, old, suspects)
     return log.create(name, device, Source(old.id, False, suspects or None, until))
+
+
+def clear_deserted(log: Log) -> None:
+    """Once everyone has followed a join, copy what the old lane has gained since, and erase it.
+    Whatever has been forgotten in the new lane meanwhile stays forgotten."""
+    for old in log.lanes.values():
+        new = log.lanes.get(old.membership.merged_into or b"")
+        is_free = new and new.role == Role.ADMIN and not new.membership.absorbs
+        if new and is_free and _is_wholly_copied(log, old):
+            log.update(new, absorbs=Source(old.id, True, from_backup=True, spares_target=True))
 
 
 def require_forkable(log: Log, old: Lane, name: str) -> None:
@@ -60,7 +74,18 @@ def require_forkable(log: Log, old: Lane, name: str) -> None:
         raise InvalidInput(f"there is already a lane named {name}")
 
 
+def _move_on(log: Log, old: Lane, without: list[bytes], merged_into: bytes | None = None) -> None:
+    """Tell the other members, and free the lane's name for its successor."""
+    if old.role in (Role.WRITER, Role.ADMIN) and old.others:
+        old.state(Forked(without))
+    name = log.free_name(f"{old.name}.old")
+    log.update(old, name=name, forked_to=old.name, merged_into=merged_into)
+
+
 def _is_wholly_copied(log: Log, old: Lane) -> bool:
     """What is held, missing or braked cannot be copied, so such a lane is kept."""
     held = value(log.db, "SELECT 1 FROM held WHERE lane = ?", old.number)
-    return log.is_sole_member(old) and not (held or old.incomplete or erasure.braked_rows(old))
+    is_deserted = old.is_alone or bool(
+        old.membership.merged_into and not left_behind(old, log.lanes.values())
+    )
+    return is_deserted and not (held or old.incomplete or erasure.braked_rows(old))

@@ -15,6 +15,7 @@ from lanes.storage import Storage
 from lanes.system.database import value
 from protocol.errors import InvalidInput, NotAllowed
 from protocol.facts import Admit, Fact, Role
+from protocol.recovery import in_force
 from protocol.roster import Member
 
 
@@ -23,6 +24,7 @@ class MemberView(Struct):
     key: str
     role: str
     this_device: bool
+    recovery_key: bool = False
 
 
 class MemberList(Struct):
@@ -63,8 +65,23 @@ class Members:
         for key, member in (roster.ever_admitted | roster.admitted | roster.members).items():
             is_own = key == lane.identity.public
             view = MemberView(member.name, key.hex(), member.role.name.lower(), is_own)
+            view.recovery_key = key in roster.recovery_keys
             (found.members if key in roster.members else found.removed).append(view)
         return found
+
+    def others_in(self, name: str) -> list[MemberView]:
+        return [m for m in self.of(name).members if not (m.this_device or m.recovery_key)]
+
+    def recovery_keys_of(self, name: str, member: bytes) -> tuple[list[str], datetime | None]:
+        """Return the recovery keys that would go with this member, and when the newest of those
+        that it made and that would stay arrived here."""
+        lane = self._storage.log.named(name)
+        roster, going = lane.roster, members.orphans(lane, member)
+        staying = set(in_force(roster)) - set(going)
+        made = [
+            e.learned for e, f in roster.facts(Admit) if e.author == member and f.member in staying
+        ]
+        return [*map(roster.name_of, going)], moment(max(made)) if made else None
 
     def role_in(self, name: str) -> Role | None:
         return self._storage.log.named(name).role
@@ -93,7 +110,7 @@ class Members:
         lane = self._storage.log.named(name)
         keys = {admit.member for e, admit in lane.roster.facts(Admit) if e.author == member}
         keys -= {lane.identity.public, member}
-        return [found.name for key, found in lane.roster.members.items() if key in keys]
+        return [found.name for key, found in lane.others.items() if key in keys]
 
     async def last_heard(self, name: str, member: bytes) -> datetime | None:
         """Return when this device stored the member's latest envelope."""

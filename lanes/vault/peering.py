@@ -52,5 +52,16 @@ class Peering:
             await self.forgotten_in(lane) if asked.has_shards else [],
             len((await self.live_among(lane, asked.forgotten)).numbers),
             await self.shards_in(lane),
-            [member.name for member in lane.roster.members.values()],
+            [member.name for member in lane.roster.devices.values()],
         )
+
+    async def note_twin(self, lane: Lane) -> None:
+        """Another running node has this lane's key, and this one is to give way."""
+        if self.lanes.get(lane.id) is lane:
+            await self.drive(lane.remember, shares_key=True)
+            await self._storage.take_own_keys()
+
+    async def note_original(self, lane: Lane) -> None:
+        """The device that this one was copied from is in use, and knows of the new key."""
+        if self.lanes.get(lane.id) is lane:
+            await self.drive(lane.remember, original=None)

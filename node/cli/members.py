@@ -13,7 +13,10 @@ _lane = click.argument("lane")
 
 
 def _print_members(answer: Json) -> None:
-    noted = [(m, "this device" if m["this_device"] else "") for m in answer["members"]]
+    noted = [
+        (m, "this device" * m["this_device"] + "a code, not a device" * m["recovery_key"])
+        for m in answer["members"]
+    ]
     noted += [(member, "removed") for member in answer["removed"]]
     rows = [[safe(m["name"]), m["key"][:12], m["role"], note] for m, note in noted]
     table([["member", "key", "role", ""], *rows])

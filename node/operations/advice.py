@@ -12,7 +12,18 @@ from node.common.text import count
 from node.operations.plans import listed
 
 State = Literal[
-    "contested", "removed", "forked", "late", "held", "braked", "missing", "unreadable", "hidden"
+    "contested",
+    "removed",
+    "forked",
+    "late",
+    "held",
+    "braked",
+    "missing",
+    "unreadable",
+    "hidden",
+    "only_key",
+    "recovery",
+    "copied",
 ]
 _FAULTS = ("contested", "removed", "late")
 
@@ -25,30 +36,70 @@ class Advice(Struct):
 
 
 def advise(lanes: Iterable[LaneSummary]) -> list[Advice]:
+    every = list(lanes)
     return [
         Advice(lane.name, state, "fault" if state in _FAULTS else "note", text)
-        for lane in lanes
+        for lane in every
         for state, text in _states(lane)
+    ] + _only_key(every)
+
+
+def after_copying(lane: LaneSummary) -> str | None:
+    """Say what is left to do in a lane of a home that was restored or copied."""
+    if lane.shares_key and lane.role in ("keeper", "reader", "writer"):
+        invite = f"`memlane invite --lane LANE --role {lane.role}`"
+        return (
+            "this device has the same key as the one that it was restored or copied from, so a "
+            f"revoke of one would remove both. A {lane.role} cannot admit itself: ask an admin for "
+            f"{invite}, and run `memlane join CODE` here. If the other was lost or stolen, ask "
+            "the admin to revoke it too"
+        )
+    if lane.original and lane.role == "admin":
+        return (
+            f"this device has a key of its own, and {lane.original}, from which it was restored or "
+            "copied, is still a member. If that one is gone, lost or stolen, run "
+            f"{command('lane', 'revoke', lane.name, lane.original)}"
+        )
+    return None
+
+
+def only_key_warning(lane: LaneSummary) -> str:
+    state = "only this device holds the key, so losing the device loses the memory"
+    if lane.members > 1 + bool(lane.original):
+        return f"{state}, though a keeper has it sealed: `memlane recovery-key` prevents that"
+    return (
+        f"{state}: `memlane invite` pairs another, and `memlane backup FILE` saves a copy. With "
+        "`memlane recovery-key`, a keeper can give it back too"
+    )
+
+
+def _only_key(lanes: Sequence[LaneSummary]) -> list[Advice]:
+    """This is said once, since one recovery key covers every lane. The empty personal lane of a
+    server that keeps others' lanes has nothing to lose."""
+    exposed = [
+        lane
+        for lane in lanes
+        if lane.only_key and not (lane.hidden or lane.forked_to)
+        if lane.entries or lane.members > 1 or len(lanes) == 1
     ]
+    first = sorted(exposed, key=lambda lane: lane.name != PERSONAL)[:1]
+    return [Advice(lane.name, "only_key", "note", only_key_warning(lane)) for lane in first]
 
 
 def fork_command(lane: str, without: Iterable[str], as_of: str | None = None) -> str:
     options = [word for member in without for word in ("--without", member)]
-    return _command("lane", "fork", lane, *options, *(("--as-of", as_of) if as_of else ()))
+    return command("lane", "fork", lane, *options, *(("--as-of", as_of) if as_of else ()))
 
 
 def rejoining(lane: str, devices: Sequence[str]) -> str:
     """Say how the members that a fork left behind get into the new lane."""
-    steps = f"run {_command('invite', '--lane', lane)} here and `memlane join CODE` there"
+    steps = f"run {command('invite', '--lane', lane)} here and `memlane join CODE` there"
     if lane == PERSONAL:
-        steps = (
-            "follow `memlane status` there, then run `memlane invite` on the device that forked "
-            "first and `memlane join CODE` on the other"
-        )
+        steps = "run `memlane invite` here, and follow `memlane status` there"
     return f"To share it with {listed(devices)} again, {steps}"
 
 
-def _command(*words: str) -> str:
+def command(*words: str) -> str:
     # Words are quoted because other devices chose the names, and users paste these commands.
     return f"`memlane {shlex.join(words)}`"
 
@@ -79,20 +130,24 @@ def _states(lane: LaneSummary) -> Iterator[tuple[State, str]]:
         late = (
             f"{author} revoked {member} long after it was removed itself, so that has no effect "
             f"here. If {member} is the stolen one, an admin should run "
-            f"{_command('lane', 'revoke', name, member)}; if not, "
-            f"{_command('lane', 'decline', name)}"
+            f"{command('lane', 'revoke', name, member)}; if not, "
+            f"{command('lane', 'decline', name)}"
         )
         yield "late", late
     if lane.held and not (lane.contested or lane.role == "removed"):
-        accept = _command("lane", "accept", name) if is_admin else "an admin"
+        accept = command("lane", "accept", name) if is_admin else "an admin"
         held = (
             f"holding {count(lane.held, 'envelope')} from a removed member: "
-            f"{_command('lane', 'held', name)} shows the text, {accept} can let it in, and "
-            f"{_command('lane', 'decline', name)} ends this notice"
+            f"{command('lane', 'held', name)} shows the text, {accept} can let it in, and "
+            f"{command('lane', 'decline', name)} ends this notice"
         )
         yield "held", held
     if lane.pending_forgets:
         yield "braked", _braked(lane)
+    if copied := after_copying(lane):
+        yield "copied", copied
+    if lane.recovery_revoked and name == PERSONAL and is_admin:
+        yield "recovery", "the recovery code was revoked: `memlane recovery-key` makes a new one"
     if lane.missing:
         yield "missing", f"{count(lane.missing, 'missing payload')} will be asked of each peer"
     if lane.unreadable and lane.role != "keeper":
@@ -116,10 +171,10 @@ def _removed(lane: LaneSummary) -> str:
         state = "this device is no longer a member"
     else:
         state = f"{listed(lane.removed_by)} removed this device"
-    own = "" if lane.name == PERSONAL else f", or run {_command('lane', 'leave', lane.name)}"
+    own = "" if lane.name == PERSONAL else f", or run {command('lane', 'leave', lane.name)}"
     text = f"{state}, so it neither writes nor syncs there. Ask for a new invitation{own}"
     if len(lane.removed_by) == 1 and lane.was_admin:
-        revoke = _command("lane", "revoke", lane.name, lane.removed_by[0])
+        revoke = command("lane", "revoke", lane.name, lane.removed_by[0])
         text += f". If that device was stolen, run {revoke} at once"
     return f"{text}. {_way_out(lane)}" if lane.readable else text
 
@@ -140,10 +195,10 @@ def _braked(lane: LaneSummary) -> str:
     when = "wait for you to decide" if lane.forgets_wait else "will be erased within seven days"
     text = (
         f"{count(lane.pending_forgets, 'shard')} forgotten elsewhere {when}: "
-        f"{_command('lane', 'erase', lane.name)}"
+        f"{command('lane', 'erase', lane.name)}"
     )
     if lane.role == "admin":
-        text += f" or {_command('lane', 'rescue', lane.name)}"
+        text += f" or {command('lane', 'rescue', lane.name)}"
     if lane.harm and lane.readable and not (lane.contested or lane.role == "removed"):
         fork = fork_command(lane.name, lane.harm.suspects, lane.harm.as_of)
         text += f". After a theft, {fork} also undoes whatever else was done"
@@ -151,23 +206,27 @@ def _braked(lane: LaneSummary) -> str:
 
 
 def _after_own_fork(lane: LaneSummary, successor: str) -> str:
-    text = f"this is what {successor} was before it was forked"
+    text = f"this is what {successor} was before a fork or a join"
     if lane.left_behind:
         text += (
             f". What this device writes no longer reaches {listed(lane.left_behind)}. "
             f"{rejoining(successor, lane.left_behind)}"
         )
-    return f"{text}. {_command('lane', 'leave', lane.name)} erases this old copy"
+    return f"{text}. {command('lane', 'leave', lane.name)} erases this old copy"
 
 
 def _after_anothers_fork(lane: LaneSummary, device: str, without: Sequence[str]) -> str:
     steps = (
         "ask it for an invitation, run `memlane join CODE`, and then "
-        f"{_command('lane', 'leave', lane.name)}"
+        f"{command('lane', 'leave', lane.name)}"
     )
-    if lane.name == PERSONAL:
+    if lane.name == PERSONAL and not without:
+        steps = f"run `memlane invite` on {device} and `memlane join CODE` here"
+    elif lane.name == PERSONAL:
+        # A join alone would carry what the suspects did into the new lane.
         steps = (
             f"run {fork_command(PERSONAL, without)} here, then `memlane invite` on {device} and "
             "`memlane join CODE` here"
         )
-    return f"{device} has forked this lane, so what it writes no longer arrives. To follow, {steps}"
+    state = f"{device} has forked this lane or joined another, so what it writes no longer arrives"
+    return f"{state}. To follow, {steps}"

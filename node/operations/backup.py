@@ -16,6 +16,7 @@ from lanes.backup.records import Addresses, RestoredLane, SavedLane
 from lanes.index import views
 from lanes.vault import Vault
 from node.common.settings import about
+from node.operations.advice import after_copying
 from node.operations.context import Caller
 from node.operations.merging import plan_restore
 from node.operations.plans import Confirmable, Planned, Planner
@@ -92,10 +93,12 @@ async def restore(caller: Caller, request: Restore) -> Restored:
         manifest, result.lanes = await vault.care.restore(*asked)
         if result.done and request.keep:
             await vault.lanes.rescue_hidden()
+        summaries = (await vault.summary()).lanes if result.done and not request.tenant else []
     if result.done and not request.tenant:
         await _recall_addresses(caller.node.network, manifest.addresses)
     result.device, result.time = manifest.device, views.moment(manifest.time)
     result.warnings = [warning for lane in result.lanes for warning in _restore_warnings(lane)]
+    result.warnings += [f"{s.name}: {text}" for s in summaries if (text := after_copying(s))]
     return result
 
 

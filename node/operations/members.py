@@ -89,7 +89,15 @@ async def revoke(caller: Caller, request: Revoke) -> RosterChange:
     name = f"{member.name} ({member.key.hex()[:8]})"
     if is_out:
         return RosterChange(lane=lane, done=True, summary=f"{name} is already out of {lane}")
-    await _plan_unseen_work(caller, planner, lane, member)
+    if any(m.recovery_key and m.key == member.key.hex() for m in members.of(lane).members):
+        await catch_up(caller, lane)
+        planner.notes.append(
+            "If this is your own code, it can still fetch what the lane holds now, in case this "
+            "revoke is a thief's. If the code has leaked, run `memlane recovery-key` instead."
+        )
+    else:
+        await _plan_unseen_work(caller, planner, lane, member)
+    _plan_recovery_keys(caller, planner, lane, member)
     text = f"{name} is removed from {lane}. It keeps what it has already read."
     planner.will("part", text, lane, devices=[member.name], exactly=member.key)
     _plan_outcome(planner, lane, await members.foresee(lane, facts.Revoke(member.key)), "erase")
@@ -123,10 +131,12 @@ async def set_role(caller: Caller, request: SetRole) -> RosterChange:
     if role < Role.WRITER <= member.role:
         await _plan_unseen_work(caller, planner, lane, member)
     elif role < member.role:
-        await _catch_up(caller, lane)
+        await catch_up(caller, lane)
     action: Action = "send" if member.role == Role.KEEPER else "replace"
     text = f"{member.name} becomes {title}. It may then {_MAY[role]}."
     planner.will(action, text, lane, devices=[member.name], exactly=member.key)
+    if member.role == Role.ADMIN:
+        _plan_recovery_keys(caller, planner, lane, member)
     if member.role == Role.KEEPER:
         planner.irreversible.append(f"It is sent the keys to all that {lane} has ever held.")
     if role == Role.KEEPER:
@@ -194,7 +204,7 @@ async def fork(caller: Caller, request: Fork) -> Forked:
     without = [request.without] if isinstance(request.without, str) else request.without
     await caller.vault.lanes.finish_copies()
     options = await members.forking(lane, name, without, *_moment(request.as_of))
-    others = [member for member in members.of(lane).members if not member.this_device]
+    others = members.others_in(lane)
     names = [member.name for member in others]
     if others and name == lane:
         text = f"{listed(names)} will stop receiving what this device writes to {lane}."
@@ -229,9 +239,9 @@ async def fork(caller: Caller, request: Fork) -> Forked:
     return answer
 
 
-async def _catch_up(caller: Caller, lane: str) -> set[str]:
-    """Return the keys of the members with which this device is now level."""
-    catching_up = CatchingUp(caller.node.network, caller.vault.lanes.id_of(lane))
+async def catch_up(caller: Caller, lane: str | None) -> set[str]:
+    """Return the keys of the members with which this device is now level, in one lane or all."""
+    catching_up = CatchingUp(caller.node.network, caller.vault.lanes.id_of(lane) if lane else None)
     with suppress(TimeoutError, MemlaneError):
         async with asyncio.timeout(CATCH_UP_SECONDS):
             reached = await catching_up.run()
@@ -241,18 +251,30 @@ async def _catch_up(caller: Caller, lane: str) -> set[str]:
 
 async def _plan_unseen_work(caller: Caller, planner: Planner, lane: str, member: Member) -> None:
     """What this device has not received from the member by now will be held everywhere."""
-    members, reached = caller.vault.members, await _catch_up(caller, lane)
+    members, reached = caller.vault.members, await catch_up(caller, lane)
     if member.key.hex() in reached or member.role < Role.WRITER:
         return
     last = await members.last_heard(lane, member.key)
     since = f"since {last.astimezone():%Y-%m-%d %H:%M}" if last else "at all"
-    away = [m.name for m in members.of(lane).members if not (m.this_device or m.key in reached)]
+    away = [m.name for m in members.others_in(lane) if m.key not in reached]
     text = (
         f"This device has had nothing from {member.name} {since}, and could not catch up with "
         f"{listed(away or [member.name])}. Any work of {member.name}'s that has not arrived here "
         "is hidden on every device, until an admin runs `memlane lane accept`."
     )
     planner.will("hide", text, lane, devices=away)
+
+
+def _plan_recovery_keys(caller: Caller, planner: Planner, lane: str, member: Member) -> None:
+    going, made = caller.vault.members.recovery_keys_of(lane, member.key)
+    if going:
+        text = f"{listed(going)} is removed too, since its owner has no other admin in {lane}."
+        planner.will("part", text, lane)
+    if made:
+        planner.notes.append(
+            f"It added a recovery key that stays, first seen here on {made.astimezone():%Y-%m-%d}"
+            ". If a thief may have made that one, replace it with `memlane recovery-key`."
+        )
 
 
 def _plan_outcome(planner: Planner, lane: str, outcome: Outcome, loss: Action) -> None:

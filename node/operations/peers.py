@@ -21,6 +21,11 @@ from protocol import pairing
 from protocol.errors import MemlaneError, NotFound
 from protocol.facts import Role
 
+KEEPER_HAS_NO_KEY = (
+    "only this device holds the lane's key, and a keeper gets none: run `memlane recovery-key`, "
+    "or the keeper cannot give anything back if this device is lost"
+)
+
 
 class Invite(Request, kw_only=True):
     lane: str = PERSONAL
@@ -49,6 +54,7 @@ class Invited(Struct):
     role: str
     expires: datetime
     addresses: list[str]
+    warnings: list[str]
 
 
 class OpenInvitation(Struct):
@@ -80,7 +86,9 @@ async def invite(caller: Caller, request: Invite) -> Invited:
     role = request.role or ("admin" if lane == PERSONAL else "writer")
     code = await network.invite(caller.vault.lanes.id_of(lane), Role[role.upper()])
     expires = views.moment(times.now() + int(pairing.LIFETIME * 1e6))
-    return Invited(pairing.spell_code(code), lane, role, expires, network.own_addresses())
+    summaries = (await caller.vault.summary()).lanes if role == "keeper" else []
+    warnings = [KEEPER_HAS_NO_KEY for each in summaries if each.name == lane and each.only_key]
+    return Invited(pairing.spell_code(code), lane, role, expires, network.own_addresses(), warnings)
 
 
 @operation("invite/list")

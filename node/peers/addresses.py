@@ -1,4 +1,4 @@
-"""Peers' addresses: those the user typed, and where each member was last seen."""
+"""Peers' addresses: those typed, where each member was last seen, and what members told."""
 
 import asyncio
 import re
@@ -40,6 +40,7 @@ class Address(NamedTuple):
 class _Saved(msgspec.Struct):
     typed: list[Address] = []
     seen: dict[str, list[Address]] = {}  # by member key, the latest first
+    told: dict[str, list[tuple[bytes, Address]]] = {}  # by the key of the member that told it
     port: int = 0  # the one this node took, when it was told to take any
 
 
@@ -55,6 +56,13 @@ class AddressBook:
     def seen(self, member: bytes) -> list[Address]:
         return self.saved.seen.get(member.hex(), [])
 
+    def told_by(self, teller: bytes) -> list[tuple[bytes, Address]]:
+        return self.saved.told.get(teller.hex(), [])
+
+    def remember_told(self, teller: bytes, hints: list[tuple[bytes, Address]]) -> None:
+        if hints != self.told_by(teller):
+            self._note(replace(self.saved, told=self.saved.told | {teller.hex(): hints}))
+
     def add(self, address: Address) -> None:
         if address not in self.saved.typed:
             self._note(replace(self.saved, typed=[*self.saved.typed, address]))
@@ -64,7 +72,8 @@ class AddressBook:
             return [other for other in addresses if other != address]
 
         seen = {member: without(addresses) for member, addresses in self.saved.seen.items()}
-        rest = replace(self.saved, typed=without(self.saved.typed), seen=seen)
+        told = {by: [h for h in hints if h[1] != address] for by, hints in self.saved.told.items()}
+        rest = replace(self.saved, typed=without(self.saved.typed), seen=seen, told=told)
         if rest == self.saved:
             raise NotFound(f"{address} is not a known address: see `memlane status`")
         self._note(rest)

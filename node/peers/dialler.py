@@ -26,6 +26,7 @@ RETRY_SECONDS = 1.0
 LATER_RETRY_SECONDS = 2.5  # after EAGER_TRIES in vain
 FAILED_RETRY_SECONDS = 4.0  # after a link broke on bad data or a full disk
 STRANGER_RETRY_SECONDS = 60.0
+HINT_RETRY_SECONDS = 30.0  # for an address that only another member vouches for
 EAGER_TRIES = 10
 STAGGER_SECONDS = 0.25  # the head start that each address of a node has over the next
 
@@ -36,6 +37,7 @@ class Lead(NamedTuple):
     addresses: Sequence[Address]
     member: bytes | None = None  # who was seen there
     typed: bool = False
+    is_hint: bool = False
 
 
 class Target:
@@ -136,7 +138,8 @@ class Dialler:
         except Exception as error:
             target.error, target.tried_at = describe(error), started
             if target.not_before:  # It is zero if the target was hurried meanwhile.
-                target.not_before = started + _pause(error, target.failures)
+                least = HINT_RETRY_SECONDS if all(lead.is_hint for lead in target.leads) else 0
+                target.not_before = started + max(_pause(error, target.failures), least)
         finally:
             target.meter = None
 

@@ -31,6 +31,9 @@ class Link:
         self.lanes: dict[bytes, SharedLane] = {}
         self.node = b""  # tells running nodes apart, once the peer has proved a membership
         self.noted: set[bytes] = set()  # the members whose address has been remembered
+        self.exchanged: dict[
+            bytes, object
+        ] = {}  # by lane: what its hints were last worked out from
         self._vault, self._on_step = vault, on_step
         self._wake = asyncio.Event()
 

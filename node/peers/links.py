@@ -11,10 +11,11 @@ from lanes.system.supervisor import describe
 from lanes.system.waiting import is_set_within
 from lanes.vault import Vault
 from node.peers.addresses import Address, AddressBook
+from node.peers.hints import Hints
 from node.peers.link import Link
 from node.peers.transport import Stranger, Unreachable, Wire
 from protocol.errors import MemlaneError, Rejected
-from protocol.messages import SYNC_VERSION, Hello, Presence
+from protocol.messages import SYNC_VERSION, Hello, Presence, Whereabouts
 from protocol.session import Session, SharedLane, Side
 
 logger = logging.getLogger(__name__)
@@ -28,6 +29,8 @@ class Links:
         self.refusals: dict[bytes, Address] = {}  # by lane: who denies that this is a member
         self.other_versions: dict[str, str] = {}  # by host: who has to upgrade
         self.on_loss: list[Callable[[Link], None]] = []
+        self.on_news: list[Callable[[], None]] = []  # These hear of new hints, and of twins.
+        self.hints = Hints(book)
         self._vault, self._book, self._own_port = vault, book, own_port
         self._stepped = asyncio.Event()
 
@@ -91,6 +94,7 @@ class Links:
                 self._adopt(link)
             if self.live.get(link.node) is link:
                 self._note_members(link)
+                self._exchange_hints(link)
             self._note_refusals(link)
             self._stepped.set()
 
@@ -156,6 +160,43 @@ class Links:
                 if link.address.port and key not in link.noted:
                     link.noted.add(key)
                     self._book.remember(key, link.address)
+                    self.wake()  # The other links pass the address on.
+
+    def _exchange_hints(self, link: Link) -> None:
+        for lane_id, shared in link.lanes.items():
+            lane, peer = self._vault.peering.lanes.get(lane_id), shared.member
+            if not (lane and peer and shared.is_syncing):
+                continue
+            state = (lane.roster, shared.heard, self._book.saved.seen, len(self.live))
+            if link.exchanged.get(lane_id) == state:
+                continue
+            link.exchanged[lane_id] = state
+            twins = [
+                (peer.key, other.address)
+                for other, theirs in self.syncing(lane)
+                if other is not link and theirs.member == peer and other.address.port
+            ]
+            told = self.hints.to_tell(sorted(lane.others.keys() - {peer.key}), twins, link.address)
+            shared.to_tell = Whereabouts(shared.own_tag, self._is_named(lane), told)
+            link.wake()
+            if shared.heard:
+                self.hints.hear(peer.key, link.address, shared.heard.members, lane.roster.devices)
+                for listener in self.on_news:
+                    listener()
+
+    def twinned(self) -> list[Lane]:
+        """Return the lanes in which a linked node has this node's own key, and this is the one to
+        take another. Both ends work it out alike, so that only one does."""
+        return [
+            lane
+            for lane in self._vault.peering.lanes.values()
+            for link, shared in self.syncing(lane)
+            if shared.heard and shared.member and shared.member.key == lane.identity.public
+            if (self._is_named(lane), self.process) < (shared.heard.is_named, link.node[:32])
+        ]
+
+    def _is_named(self, lane: Lane) -> bool:
+        return lane.roster.name_of(lane.identity.public) == self._vault.settings.device
 
     def _note_refusals(self, link: Link) -> None:
         for lane_id, shared in link.lanes.items():

@@ -4,16 +4,19 @@ import asyncio
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from lanes.log.lane import Lane
 from lanes.system.waiting import is_set_within
 from lanes.vault import Vault
 from node.common.settings import Settings
+from node.peers import recovery_holder
 from node.peers.addresses import Address, AddressBook
 from node.peers.breaks import Breaks
 from node.peers.dialler import Dialler, Lead
 from node.peers.links import Links
+from node.peers.listener import Handler
 from node.peers.pairing.inviting import Invitations
 from node.peers.port import Port
 from protocol.errors import MemlaneError
@@ -37,7 +40,11 @@ class Network:
         self.invitations = Invitations(vault)
         self.links: Links = Links(vault, self.book, lambda: self.port.number)
         self.dialler = Dialler(self.links, vault.supervisor)
-        handlers = {"/sync": self.links.answer, "/pair": self.invitations.answer}
+        handlers: dict[str, Handler] = {
+            "/sync": self.links.answer,
+            "/pair": self.invitations.answer,
+            "/recover": partial(recovery_holder.answer, vault),
+        }
         self.port: Port = Port(
             self.listen, self.book, handlers, vault.supervisor, self.invitations.is_any_open
         )
@@ -48,6 +55,7 @@ class Network:
         self._rosters: list[object] = []
         self._members: set[bytes] = set()
         self._review_now = asyncio.Event()
+        self.links.on_news.append(self._review_now.set)
 
     async def __aenter__(self) -> "Network":
         self.vault.peering.listeners.append(self._on_lane_change)
@@ -84,10 +92,13 @@ class Network:
         return [str(Address(host, port)) for host in hosts if (port := self.port.number)]
 
     def leads(self) -> list[Lead]:
-        """List every node that might be a peer: typed, last seen as a member, or discovered."""
+        """List every node that might be a peer: typed, last seen, told of, or discovered."""
+        own = {lane.identity.public for lane in self._lanes()}
+        hints = self.links.hints.to_dial(self._other_members(), own)
         return [
             *(Lead([address], typed=True) for address in self.book.saved.typed),
             *(Lead(self.book.seen(key), key) for key in sorted(self._other_members())),
+            *(Lead([address], key, is_hint=True) for key, address in hints),
             *map(Lead, self.discovery.found.values() if self.discovery else ()),
         ]
 
@@ -114,7 +125,10 @@ class Network:
 
     def _has_peers(self) -> bool:
         """A lane with no other member may still have a restored copy at a typed address, and
-        a removed device that was off has to find someone to tell it."""
+        a removed device that was off has to find someone to tell it. A device that keeps a lane
+        for others stays within reach of their recovery code, even if a thief has put them out."""
+        if any(lane.roster.recovery_keys and lane.role != Role.ADMIN for lane in self._lanes()):
+            return True
         owes_news = any(lane.has_news_for_removed for lane in self._lanes())
         return bool(self._other_members() or self.book.saved.typed or owes_news)
 
@@ -170,7 +184,7 @@ class Network:
         return {
             member.key
             for each in self._lanes(lane)
-            for member in (*each.roster.members.values(), *each.introduced)
+            for member in (*each.roster.devices.values(), *each.introduced)
             if member.key != each.identity.public
         }
 
@@ -192,12 +206,21 @@ class Network:
     async def _review(self) -> None:
         await asyncio.sleep(0.05)  # The request that started the node goes first.
         self._review_now.clear()
+        await self._tell_copies_apart()
         await self._open_and_aim()
         if self._members != (members := self._other_members()):
             self._members = members
             self.dialler.hurry()  # A node that was a stranger may be a member now.
         if time.monotonic() > self._open_until and not (self.invitations or self._searches):
             await self._withdraw()
+
+    async def _tell_copies_apart(self) -> None:
+        for lane in self.links.twinned():
+            await self.vault.peering.note_twin(lane)
+        for lane in self._lanes():
+            linked = (shared.member for _, shared in self.links.syncing(lane))
+            if any(member and member.key == lane.membership.original for member in linked):
+                await self.vault.peering.note_original(lane)
 
     async def _wait_for_review(self) -> None:
         await is_set_within(self._review_now, REVIEW_SECONDS)

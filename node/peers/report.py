@@ -28,7 +28,7 @@ def peers_of(network: Network) -> list[Peer]:
         if lane.membership.forked_to:
             parted, is_removed = left_behind(lane, network.vault.peering.lanes.values()), False
         linked = {s.member.key: (link, s) for link, s in links.syncing(lane) if s.member}
-        members = {m.key: m for m in lane.introduced} | lane.roster.members
+        members = {m.key: m for m in lane.introduced} | lane.roster.devices
         members |= {key: shared.member for key, (_, shared) in linked.items() if shared.member}
         for key, member in members.items():
             if key == lane.identity.public and key not in linked:  # if linked, it is a clone

@@ -30,6 +30,8 @@ SLACK_PER_SECOND = 6
 MOST_SLACK_SECONDS = 26.0
 CRAWL_SECONDS = 30.0  # A link is not taken for dead until this long after it was seen to crawl.
 STRANGER_SECONDS = 15.0  # to pair, or to prove a membership, besides the time that the bytes take
+STEP_SECONDS = 10.0  # This is for each answer in pairing or recovery.
+THINKING_SECONDS = 120.0  # Comparing and planning may read through a large memory.
 STRANGER_FRAMES = 64  # empty frames cost time, but hardly count towards the limit on bytes
 
 

@@ -9,6 +9,7 @@ from lanes.log import erasure
 from protocol import envelopes, facts
 from protocol.sealing import key_id
 from tests.protocol import oracle, reference
+from tests.sim.loss import Loss
 from tests.sim.node import DAY
 from tests.sim.promises import Broken, expect
 from tests.sim.story import Story
@@ -41,6 +42,7 @@ def simulate(seed):
     check_secrecy(story)
     return (
         Theft(seed).run()
+        + Loss(seed).run()
         + Counter(deed.verb for deed in story.deeds)
         + Counter(
             {

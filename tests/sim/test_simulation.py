@@ -2,12 +2,15 @@ from collections import Counter
 
 import pytest
 
+from lanes.log import copies, recovering, recovery
 from lanes.log.lane import Appender, Lane
 from lanes.log.past import Past, Suggestion
 from protocol import generations, notices, settling
 from protocol.entries import Kind
+from protocol.keyring import box_key, unbox_key
 from protocol.merge import Stored
 from tests.sim.checks import simulate
+from tests.sim.loss import Loss
 from tests.sim.promises import Broken
 from tests.sim.story import Story
 
@@ -25,7 +28,7 @@ def test_the_promises_hold(first):
             raise
     for event in ("forget", "revive", "lie", "writes after a revoke", "writes rolled back"):
         assert reached[event]
-    for event in ("thefts that hid or changed shards", "lanes with changed roles"):
+    for event in ("thefts that hid or changed shards", "lanes with changed roles", "recoveries"):
         assert reached[event]
     assert reached["pairs compared"] > PER_TEST
 
@@ -97,7 +100,7 @@ def tell_a_newcomer_nothing(monkeypatch):
 
 
 def send_a_revoke_without_its_admits(monkeypatch):
-    monkeypatch.setattr(notices, "_admits_of", lambda *_: [])
+    monkeypatch.setattr(notices, "admits_of", lambda *_: [])
 
 
 @pytest.mark.parametrize(
@@ -123,3 +126,57 @@ def test_the_checks_notice_a_broken_rule(sabotage, promise, monkeypatch):
     with pytest.raises(Broken, match=promise):
         for seed in range(SEEDS):
             simulate(seed)
+
+
+def cover_only_personal(monkeypatch):
+    monkeypatch.setattr(recovery, "_may_cover", lambda lane: lane.name == "personal")
+
+
+def keep_the_voucher_to_oneself(monkeypatch):
+    monkeypatch.setattr(recovery, "_pass_on", lambda *_: None)
+
+
+def leave_the_old_code_in(monkeypatch):
+    monkeypatch.setattr(recovery, "_retire", lambda *_: None)
+
+
+def obey_a_thiefs_revoke(monkeypatch):
+    monkeypatch.setattr("protocol.recovery.before_ousting", lambda *_: None)
+
+
+def give_an_ousted_code_everything(monkeypatch):
+    monkeypatch.setattr(recovering, "fetchable", lambda lane, _: lane.arrivals_after(0, 10**9)[0])
+
+
+def believe_any_label(monkeypatch):
+    label = recovery.Label("personal", "anyone", 2**55)
+    monkeypatch.setattr("protocol.recovery.open_label", lambda *_: label)
+
+
+def box_alike_in_every_lane(monkeypatch):
+    monkeypatch.setattr(Lane, "_box", lambda _, key, member: box_key(key, member))
+    monkeypatch.setattr(recovering, "unbox_key", lambda *given: unbox_key(*given[:3]))
+
+
+def go_on_sharing_a_key(monkeypatch):
+    monkeypatch.setattr(copies, "take_own_keys", lambda *_: None)
+
+
+@pytest.mark.parametrize(
+    ("sabotage", "promise"),
+    [
+        (cover_only_personal, "a code gets everything back"),
+        (keep_the_voucher_to_oneself, "a code gets everything back"),
+        (leave_the_old_code_in, "a replaced code gets nothing"),
+        (obey_a_thiefs_revoke, "a revoked code gets the past"),
+        (give_an_ousted_code_everything, "a revoked code gets nothing new"),
+        (believe_any_label, "a colleague cannot plant a lane"),
+        (box_alike_in_every_lane, "a colleague gets no key of another lane"),
+        (go_on_sharing_a_key, "a copy can shut its original out"),
+    ],
+)
+def test_the_checks_notice_a_broken_recovery(sabotage, promise, monkeypatch):
+    sabotage(monkeypatch)
+    with pytest.raises(Broken, match=promise):
+        for seed in range(SEEDS):
+            Loss(seed).run()

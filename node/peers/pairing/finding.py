@@ -7,8 +7,7 @@ from contextlib import suppress
 
 from node.peers.addresses import Address
 from node.peers.network import Network
-from node.peers.pairing.inviting import STEP_SECONDS
-from node.peers.transport import Unreachable, Wire, dial
+from node.peers.transport import STEP_SECONDS, Unreachable, Wire, dial
 from protocol.errors import Rejected
 from protocol.pairing import Joiner, PairingRefused, Terms
 

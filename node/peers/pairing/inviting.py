@@ -8,15 +8,13 @@ from contextlib import suppress
 
 from lanes.log.lane import Lane
 from lanes.vault import Vault
-from node.peers.transport import Wire
+from node.peers.transport import STEP_SECONDS, THINKING_SECONDS, Wire
 from protocol import pairing
 from protocol.errors import MemlaneError, NotAllowed
 from protocol.facts import Role
 from protocol.pairing import Compare, Invitation, Inviter, PairingRefused, Terms, Welcome
 
 logger = logging.getLogger(__name__)
-STEP_SECONDS = 10.0
-THINKING_SECONDS = 120.0  # Comparing and planning may read through a large memory.
 LINGER_SECONDS = 300.0  # the port stays open a little longer, to say that a code has expired
 OPEN_AT_ONCE = 64
 

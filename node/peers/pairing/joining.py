@@ -4,8 +4,9 @@ import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
+from lanes.index.summary import forks_in
 from lanes.log import entering
 from lanes.log.lane import Lane
 from lanes.log.lanes import check_name
@@ -14,8 +15,7 @@ from node.peers.addresses import Address
 from node.peers.catching_up import CatchingUp
 from node.peers.network import Network
 from node.peers.pairing.finding import Search, ask_terms
-from node.peers.pairing.inviting import STEP_SECONDS, THINKING_SECONDS
-from node.peers.transport import Unreachable, Wire, dial
+from node.peers.transport import STEP_SECONDS, THINKING_SECONDS, Unreachable, Wire, dial
 from protocol.errors import MemlaneError, Rejected
 from protocol.pairing import Compare, Joiner, Terms
 from protocol.primitives import Identity
@@ -46,6 +46,13 @@ class Joined(Struct, kw_only=True):
 
 
 Agreement = Callable[[Merge], Awaitable[bool]]
+
+
+def staying_behind(own: Lane, numbers: list[int]) -> Chosen:
+    """Return this device's shards, with the devices that have yet to move on from their lane."""
+    moved = forks_in(own)
+    devices = [member.name for key, member in own.others.items() if key not in moved]
+    return Chosen(own.name, numbers, sorted(devices), own.roster.contested)
 
 
 class Joining:
@@ -94,7 +101,7 @@ class Joining:
         await wire.send(joiner.compare(Compare(await peering.forgotten_in(own), bool(numbers))))
         there = joiner.read_comparison(await wire.receive(THINKING_SECONDS))
         lost = await peering.live_among(own, there.forgotten)
-        mine = structs.replace(lost, numbers=numbers)
+        mine = staying_behind(own, numbers)
         return Merge(terms.lane, terms.inviter, there.devices, there.shards, mine, lost, there.live)
 
     async def _enter(
