@@ -171,12 +171,19 @@ def left_behind(lane: Lane, every: Iterable[Lane]) -> set[bytes]:
     lane, so one that has followed is known by its name."""
     if (name := lane.membership.forked_to) is None:
         return set()
-    followed = {m.name for new in every if new.name == name for m in new.roster.members.values()}
+    followed = {device for new in every if new.name == name for device in _newcomers(new)}
     own = (fact for e, fact in lane.roster.facts(Forked) if e.author == lane.identity.public)
     shut_out = {lane.identity.public, *(key for fact in own for key in fact.without)}
     if lane.membership.merged_into:
         shut_out |= forks_in(lane).keys()
     return {key for key, m in lane.others.items() if m.name not in followed} - shut_out
+
+
+def _newcomers(lane: Lane) -> set[str]:
+    """Return the names of those admitted after this device. An earlier one may be a namesake."""
+    admits = [(envelope.number, fact.member) for envelope, fact in lane.roster.facts(Admit)]
+    own = max((number for number, key in admits if key == lane.identity.public), default=0)
+    return {lane.others[key].name for number, key in admits if number > own and key in lane.others}
 
 
 def held_envelopes(lane: Lane) -> list[HeldEnvelope]:

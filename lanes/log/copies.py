@@ -33,10 +33,14 @@ def notice_copy(log: Log, folder: Path, device: str) -> None:
     if (then := keys.site) and not _is_at(then, folder):
         has_travelled = (then.machine, then.device) != (now.machine, now.device)
         if has_travelled or _is_at(then, Path(then.folder.decode(errors="surrogateescape"))):
-            for lane in log.lanes.values():
-                lane.remember(shares_key=not lane.membership.hidden)
+            mark_shared(log)
     if then != now:
         log.key_file.save(structs.replace(log.key_file.keys, site=now))
+
+
+def mark_shared(log: Log) -> None:
+    for lane in log.lanes.values():
+        lane.remember(shares_key=not lane.membership.hidden)
 
 
 def take_own_keys(log: Log, device: str) -> None:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from lanes.index.reader import Reader
 from lanes.index.summary import Harm, HeldEnvelope, harm_in, held_envelopes
 from lanes.index.views import Hit, Showing, moment
-from lanes.log import members
+from lanes.log import copies, members
 from lanes.log.past import Past, last_arrived_by
 from lanes.shards import absorbing, foreseeing
 from lanes.storage import Storage
@@ -77,7 +77,9 @@ class Members:
         that it made and that would stay arrived here."""
         lane = self._storage.log.named(name)
         roster, going = lane.roster, members.orphans(lane, member)
-        staying = set(in_force(roster)) - set(going)
+        # The code with which this device recovered is known to be its owner's.
+        used = {e.author for e, f in roster.facts(Admit) if f.member == lane.identity.public}
+        staying = set(in_force(roster)) - set(going) - used
         made = [
             e.learned for e, f in roster.facts(Admit) if e.author == member and f.member in staying
         ]
@@ -91,7 +93,10 @@ class Members:
         lane = self._storage.log.named(name)
         member = members.find_member(lane, who)
         if member.key == lane.identity.public:
-            raise InvalidInput(f"{member.name} is this device: use `memlane lane leave`")
+            raise InvalidInput(
+                f"{member.name} is this device: use `memlane lane leave`. If this home is a copy "
+                "of that device's, run `memlane lane rekey` first"
+            )
         members.require_admin_once(lane)
         lowerers = (e.author for e, _ in lane.roster.role_changes.get(lane.identity.public, ()))
         if lane.role is not None and member.key not in lowerers:
@@ -123,6 +128,10 @@ class Members:
 
     async def revoke(self, name: str, member: bytes) -> None:
         await self._storage.on_log(members.revoke, self._storage.log.named(name), member)
+
+    async def rekey(self) -> None:
+        await self._storage.on_log(copies.mark_shared, self._storage.log)
+        await self._storage.take_own_keys()
 
     async def set_role(self, name: str, member: bytes, role: Role) -> None:
         await self._storage.on_log(members.set_role, self._storage.log.named(name), member, role)

@@ -148,4 +148,18 @@ def fork(as_of: str | None, **options: Any) -> None:
     report(carry_out("lane/fork", as_of=as_of, **options), _print_summary)
 
 
-COMMANDS = (members, role, revoke, held, accept, decline, fork)
+@click.command(cls=JsonCommand)
+def rekey() -> None:
+    """Take new keys in a copied home, so that its original can be revoked.
+
+    Most copies do this by themselves. A disk image cannot tell that it is one.
+
+    \b
+    Example:
+      memlane lane rekey
+    """
+    answer = call("lane/rekey")
+    report(answer, "\n".join(map(safe, answer["steps"])) or "This device is in no lane now.")
+
+
+COMMANDS = (members, role, revoke, rekey, held, accept, decline, fork)

@@ -44,8 +44,14 @@ def advise(lanes: Iterable[LaneSummary]) -> list[Advice]:
     ] + _only_key(every)
 
 
-def after_copying(lane: LaneSummary) -> str | None:
-    """Say what is left to do in a lane of a home that was restored or copied."""
+def after_copying(lanes: Iterable[LaneSummary]) -> list[str]:
+    """Say what is left to do in a home that was restored or copied."""
+    return [f"{lane.name}: {text}" for lane in lanes if (text := _copied(lane))]
+
+
+def _copied(lane: LaneSummary) -> str | None:
+    if lane.shares_key and lane.role == "admin":
+        return "this device still has its original's key: `memlane lane rekey` gives it its own"
     if lane.shares_key and lane.role in ("keeper", "reader", "writer"):
         invite = f"`memlane invite --lane LANE --role {lane.role}`"
         return (
@@ -144,7 +150,7 @@ def _states(lane: LaneSummary) -> Iterator[tuple[State, str]]:
         yield "held", held
     if lane.pending_forgets:
         yield "braked", _braked(lane)
-    if copied := after_copying(lane):
+    if copied := _copied(lane):
         yield "copied", copied
     if lane.recovery_revoked and name == PERSONAL and is_admin:
         yield "recovery", "the recovery code was revoked: `memlane recovery-key` makes a new one"

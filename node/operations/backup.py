@@ -98,7 +98,7 @@ async def restore(caller: Caller, request: Restore) -> Restored:
         await _recall_addresses(caller.node.network, manifest.addresses)
     result.device, result.time = manifest.device, views.moment(manifest.time)
     result.warnings = [warning for lane in result.lanes for warning in _restore_warnings(lane)]
-    result.warnings += [f"{s.name}: {text}" for s in summaries if (text := after_copying(s))]
+    result.warnings += after_copying(summaries)
     return result
 
 

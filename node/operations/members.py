@@ -5,14 +5,14 @@ import shlex
 from contextlib import suppress
 from typing import Annotated, Literal
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from lanes.index.summary import HeldEnvelope
 from lanes.vault.members import MemberList, MemberView, Outcome
 from node.common.settings import about
 from node.common.text import count
 from node.common.times import parse_time
-from node.operations.advice import fork_command, rejoining
+from node.operations.advice import after_copying, fork_command, rejoining
 from node.operations.context import Caller
 from node.operations.plans import Action, Confirmable, Planned, Planner, listed
 from node.operations.registry import operation
@@ -75,6 +75,10 @@ class Forked(RosterChange, kw_only=True):
     removed: list[MemberView] = []
 
 
+class Rekeyed(Struct):
+    steps: list[str]  # what is left to do in each lane
+
+
 @operation("lane/members", for_tenants=True)
 async def list_members(caller: Caller, request: InLane) -> MemberList:
     """List a lane's members."""
@@ -118,6 +122,13 @@ async def revoke(caller: Caller, request: Revoke) -> RosterChange:
         if is_contest:
             answer.summary = f"revoked {name}, so {lane} is contested: see `memlane status`"
     return answer
+
+
+@operation("lane/rekey")
+async def rekey(caller: Caller, request: Request) -> Rekeyed:
+    """Take keys of this device's own, in a home that was copied without memlane noticing."""
+    await caller.vault.members.rekey()
+    return Rekeyed(after_copying((await caller.vault.summary()).lanes))
 
 
 @operation("lane/role")

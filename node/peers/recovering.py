@@ -17,7 +17,7 @@ from node.peers.pairing.finding import GRACE_SECONDS, SEARCH_SECONDS
 from node.peers.pairing.joining import Merge, staying_behind
 from node.peers.transport import STEP_SECONDS, THINKING_SECONDS, Unreachable, Wire, dial
 from protocol import recovery
-from protocol.errors import MemlaneError, NotFound, Rejected
+from protocol.errors import MemlaneError, NotAllowed, NotFound, Rejected
 from protocol.facts import printable
 from protocol.primitives import Record, encode
 from protocol.recovery import Call, Census, Challenge, Counts, Fetch, Holdings, Page, Secret
@@ -44,7 +44,14 @@ class Recovering:
         self._addresses: dict[bytes, Address] = {}  # by the holder's key in each lane
 
     async def survey(self, at: Address | None) -> None:
-        self.found = recovering.choose(await (self._ask(at) if at else self._search()))
+        chosen = recovering.choose(await (self._ask(at) if at else self._search()))
+        # A lane that the code is out of can only be copied, which is no use to one of its members.
+        joined = {lane.id for lane in self._vault.peering.lanes.values() if lane.has_arrived}
+        self.found = [f for f in chosen if not (f.holding.ousted_by and f.holding.lane in joined)]
+        if not self.found:
+            raise NotAllowed(
+                "this code was revoked, and this device has its lanes already: see `memlane status`"
+            )
 
     async def merge(self) -> Merge | None:
         """Return what merging the personal lanes would do, if this device has anything at stake."""

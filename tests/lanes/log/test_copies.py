@@ -106,3 +106,13 @@ def test_a_writer_is_told_what_to_ask_for(device):
     assert "--role writer" in told()[0]
     owner.invite(new, lane="team")
     assert (members(owner, "team"), told()) == (["new", "old", "owner"], [])
+
+
+def test_a_copy_that_nothing_gives_away_is_told_how_to_revoke_its_original(device):
+    old, new = device("old"), device("new")
+    old.capture("before")
+    copied(old, new, unnoticed=True)
+    assert "lane rekey" in new.run("lane", "revoke", "personal", "old", check=False).stderr
+    assert "`memlane lane revoke personal old`" in new.run("lane", "rekey").stdout
+    new.run("lane", "revoke", "personal", "old", "--yes")
+    assert (members(new), bodies(new)) == (["new"], ["before"])

@@ -1,4 +1,7 @@
 import json
+import os
+import pty
+import subprocess
 
 import pytest
 
@@ -156,3 +159,29 @@ def test_inviting_a_keeper_warns_until_there_is_a_code(device):
     assert not states(server)
     laptop.call("recovery-key")
     assert not laptop.call("invite", role="keeper")["warnings"]
+
+
+def test_a_member_that_gives_a_revoked_code_keeps_its_lane(kept):
+    laptop, server, code = kept
+    laptop.call("lane/revoke", lane="personal", member="recovery-key", yes=True)
+    laptop.call("sync")
+    assert "recovery" in states(laptop)
+    with pytest.raises(MemlaneError, match="has its lanes already"):
+        laptop.call("recover", code=code, at=at(server), yes=True)
+    assert (members(laptop), bodies(laptop)) == (["laptop", "server"], ["first"])
+
+
+def test_in_a_terminal_each_other_device_is_offered(kept, device):
+    (laptop, server, code), new = kept, device("new")
+    laptop.stop()
+    keyboard, terminal = pty.openpty()
+    command = new.command("recover", "--at", at(server))
+    streams = {"stdin": terminal, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, env=new.env, start_new_session=True, **streams) as asking:
+        assert asking.stderr.read(len("Recovery code:")) == b"Recovery code:"
+        os.write(keyboard, f"{code}\ny\nn\n".encode())
+        said, asked = asking.communicate(timeout=60)
+    os.close(keyboard), os.close(terminal)
+    assert b"Remove laptop for good?" in asked
+    assert b"memlane lane revoke personal server" in said
+    assert members(new) == ["new", "recovery-key", "server"]

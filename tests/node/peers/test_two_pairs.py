@@ -14,7 +14,9 @@ def test_two_pairs_become_one(device, last):
     a, b, c, d = device("a"), device("b"), device("c"), device("d", MEMLANE_DEVICE=last)
     a.capture("of a"), c.capture("of c")
     a.invite(b), c.invite(d)
+    d.stop()
     a.invite(c)
+    c.call("sync")
     assert "`memlane invite` on c and `memlane join CODE` here" in wait_until(
         lambda: states(d).get("forked")
     )
