@@ -25,8 +25,10 @@ def replace_code(log: Log) -> str:
     personal.require(Role.ADMIN, "make a recovery key")
     code = recovery.new_code(log.world.entropy)
     secret = Secret(code)
+    _take_vouchers(personal)
+    # A key that a fork left behind is known only by its voucher, and may still be in other lanes.
+    _retire(personal, personal.roster.recovery_keys | personal.membership.vouchers.keys())
     keep_voucher(personal, secret.identity.public, secret.voucher)
-    _retire(personal, personal.roster.recovery_keys)
     _vouch(personal, personal, secret.identity.public, secret.voucher)
     cover(log)
     return code
@@ -63,8 +65,7 @@ def carry(old: Lane, roster: Roster, suspects: Collection[bytes], new: Lane) -> 
     vouchers = old.membership.vouchers
     replaced = recovery.retired(roster, suspects) & vouchers.keys()
     carried = {*recovery.in_force(roster)} & vouchers.keys() - {*suspects}
-    for key in sorted(replaced | carried):
-        keep_voucher(new, key, vouchers[key])
+    new.remember(vouchers=vouchers | new.membership.vouchers)
     _retire(new, replaced)
     for key in sorted(carried):
         _vouch(new, new, key, vouchers[key])

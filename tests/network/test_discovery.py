@@ -46,7 +46,7 @@ def test_a_node_is_silent_until_it_invites_and_then_names_nothing(lan):
         code = laptop.call("invite", lane="mulberry")["code"]
         neighbour.inside(socket.create_connection, (laptop.address, 7741), 30).close()
         packets = bytearray()
-        wait_until(lambda: packets.extend(heard(ear)) or b"v=1" in packets)
+        wait_until(lambda: packets.extend(heard(ear)) or b"v=2" in packets)
     assert b"_memlane" in packets
     keys = [laptop.lane("mulberry")["id"], lane["members"][0]["key"]]
     names = ["quince", "mulberry", "personal", code.replace("-", "")[:8], *keys]

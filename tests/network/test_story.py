@@ -34,7 +34,7 @@ def play(a, b, over_mdns):
     invited = a.json("invite")
     where = () if over_mdns else ("--at", invited["addresses"][0])
     joined = b.run("join", invited["code"], *where, input="y\n")
-    assert "has 2 shards" in joined.stderr
+    assert "gets the 2 shards" in joined.stderr
     assert joined.stdout.strip().endswith(f"Joined personal as admin, with {a.name}.")
 
     hits = b.json("recall", "why did checkout deadlock")["hits"]
@@ -55,3 +55,13 @@ def test_on_loopback(device):
 @pytest.mark.parametrize("address", ["192.0.2.{}/24", None], ids=["ipv4", "link-local ipv6 only"])
 def test_over_mdns(lan, address):
     play(lan.host("a", address), lan.host("b", address), over_mdns=True)
+
+
+def test_recovery_finds_the_keeper_over_mdns(lan):
+    laptop, server, new = (lan.host(name) for name in ("laptop", "server", "new"))
+    laptop.capture(ON_B)
+    code = laptop.call("recovery-key")["code"]
+    laptop.invite(server, role="keeper")
+    laptop.stop()
+    assert new.json("recover", input=code)["lane"] == "personal"
+    assert new.bodies("billing migration") == [ON_B]

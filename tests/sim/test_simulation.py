@@ -9,6 +9,7 @@ from protocol import generations, notices, settling
 from protocol.entries import Kind
 from protocol.keyring import box_key, unbox_key
 from protocol.merge import Stored
+from protocol.recovery import open_label
 from tests.sim.checks import simulate
 from tests.sim.loss import Loss
 from tests.sim.promises import Broken
@@ -150,7 +151,7 @@ def give_an_ousted_code_everything(monkeypatch):
 
 def believe_any_label(monkeypatch):
     label = recovery.Label("personal", "anyone", 2**55)
-    monkeypatch.setattr("protocol.recovery.open_label", lambda *_: label)
+    monkeypatch.setattr("protocol.recovery.open_label", lambda *given: open_label(*given) or label)
 
 
 def box_alike_in_every_lane(monkeypatch):

@@ -12,5 +12,5 @@ async def test_a_hidden_lane_is_explained_and_left_out_of_the_total(tmp_path):
         await vault.settle()
         summary = await vault.summary()
     assert (summary.shards, [lane.hidden for lane in summary.lanes]) == (1, [False, True])
-    [advice] = advise(summary.lanes)
+    [advice] = [each for each in advise(summary.lanes) if each.lane == "personal.hidden"]
     assert advice.text.startswith("1 of this device's shards are hidden, because the other side")

@@ -117,13 +117,13 @@ def test_a_fork_of_personal_asks_and_its_messages_bring_both_together_again(devi
     for node in (a, b):
         shown = node.run("status").stdout
         assert "no longer shares personal" in shown and "in step" not in shown
-    follow(b, advice(b, "forked"), "fork")
+    assert "lane fork" not in advice(b, "forked")
     a.invite(b)
     arrives(b, "after the fork")
     arrives(a, "meanwhile on b")
+    assert "no longer" not in a.run("status").stdout
+    follow(a, advice(a, "forked"), "leave")
     for node in (a, b):
-        assert "no longer" not in node.run("status").stdout
-        follow(node, advice(node, "forked"), "leave")
         assert (node.call("status")["advice"], node.call("status")["shards"]) == ([], 3)
 
 

@@ -1,11 +1,15 @@
 import json
 import os
 import pty
+import select
 import subprocess
+import termios
+from functools import partial
 
 import pytest
 
 from protocol.errors import MemlaneError
+from tests.harness import wait_until
 
 
 def bodies(node):
@@ -120,9 +124,13 @@ def test_the_code_follows_a_join_and_a_fork(device):
 def test_a_fork_without_a_thief_leaves_its_code_behind(device):
     thief, desktop = device("laptop"), device("desktop")
     desktop.invite(thief)
-    thief.call("recovery-key")
+    desktop.call("lane/create", lane="work")
+    code = thief.call("recovery-key")["code"]
     desktop.call("lane/fork", lane="personal", without=["laptop"], yes=True)
     assert members(desktop) == ["desktop"]
+    desktop.call("recovery-key")
+    with pytest.raises(MemlaneError, match="nothing for this code"):
+        thief.call("recover", code=code, at=at(desktop), yes=True)
 
 
 def test_a_colleagues_code_leaves_a_shared_lane_with_them(device):
@@ -175,13 +183,27 @@ def test_in_a_terminal_each_other_device_is_offered(kept, device):
     (laptop, server, code), new = kept, device("new")
     laptop.stop()
     keyboard, terminal = pty.openpty()
-    command = new.command("recover", "--at", at(server))
-    streams = {"stdin": terminal, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, env=new.env, start_new_session=True, **streams) as asking:
-        assert asking.stderr.read(len("Recovery code:")) == b"Recovery code:"
-        os.write(keyboard, f"{code}\ny\nn\n".encode())
-        said, asked = asking.communicate(timeout=60)
-    os.close(keyboard), os.close(terminal)
-    assert b"Remove laptop for good?" in asked
-    assert b"memlane lane revoke personal server" in said
+    command, shown = new.command("recover", "--at", at(server)), bytearray()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    asking = subprocess.Popen(command, env=new.env, start_new_session=True, **streams)
+
+    def has_shown(text):
+        if select.select([keyboard], [], [], 0)[0]:
+            shown.extend(os.read(keyboard, 4096))
+        return text in shown
+
+    try:
+        wait_until(lambda: not termios.tcgetattr(terminal)[3] & termios.ECHO)
+        for typed, then in (
+            (code, b"Remove laptop for good?"),
+            ("y", b"Remove server for good?"),
+            ("n", b"memlane lane revoke personal server"),
+        ):
+            os.write(keyboard, f"{typed}\n".encode())
+            wait_until(partial(has_shown, then))
+        assert asking.wait(30) == 0
+    finally:
+        asking.kill()
+        os.close(keyboard), os.close(terminal)
+    assert code.encode() not in shown
     assert members(new) == ["new", "recovery-key", "server"]
