@@ -38,5 +38,8 @@ class Membership(Struct):
     forked_to: str | None = None  # This is the name of the fork that took this lane's place.
     merged_into: bytes | None = None  # A join carried it into this lane, and others are to follow.
     vouchers: dict[bytes, bytes] = {}  # These are by recovery key. See `protocol.recovery`.
+    # A recovery is still receiving it. The holder has spent the brake's allowance already, so the
+    # forgets that come meanwhile erase nothing at once.
+    recovering: bool = False
     shares_key: bool = False  # This home is a copy, and its original has the same seed.
     original: bytes | None = None  # This copy took its key from that one, and has not met it since.

@@ -147,6 +147,7 @@ def enter(log: Log, found: Found, secret: Secret, device: str, keep: bool = Fals
         admits = [*held.admits, (signed.header, signed.signature)]
         welcome = Welcome(found.keys, admits, [*held.devices, (sponsor.public, NAME, Role.ADMIN)])
         lane = entering.enter(log, found.terms, seed, welcome, keep)
+        lane.remember(recovering=True)
     elif not {*found.keys} <= {*lane.keys.values()}:
         lane = log.reenter(lane, structs.replace(lane.membership, keys=found.keys))
     keep_voucher(lane, sponsor.public, secret.voucher)
@@ -156,7 +157,7 @@ def enter(log: Log, found: Found, secret: Secret, device: str, keep: bool = Fals
 def begin_copy(log: Log, found: Found) -> Lane:
     """Hold a lane that the recovery key is out of, without being a member, to copy it."""
     name, lane = log.free_name(f"{found.name[:50]}.recovering"), found.holding.lane
-    membership = Membership(lane, name, log.world.entropy(32), keys=found.keys)
+    membership = Membership(lane, name, log.world.entropy(32), keys=found.keys, recovering=True)
     return log.lanes.get(lane) or log.enter(membership)
 
 

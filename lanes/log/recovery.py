@@ -36,6 +36,8 @@ def replace_code(log: Log) -> str:
 
 def cover(log: Log) -> None:
     """Admit the person's keys wherever they are lacking, and retire those that were replaced."""
+    for lane in (lane for lane in log.lanes.values() if lane.has_arrived):
+        lane.remember(recovering=False)
     if not log.has_name(PERSONAL):
         return
     personal = log.named(PERSONAL)
