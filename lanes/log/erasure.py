@@ -150,7 +150,7 @@ class _Brake:
         lane = self._lane
         due: int | None = value(lane.db, "SELECT due FROM erasure WHERE tombstone = ?", tombstone)
         if due is None:
-            allowed = self._used < DAILY_ALLOWANCE
+            allowed = self._used < DAILY_ALLOWANCE and not lane.membership.recovering
             self._used += allowed
             counted, due = (self._now, 0) if allowed else (None, self._now + GRACE)
             row = (tombstone, lane.number, counted, due)

@@ -145,7 +145,7 @@ def may_share_in_bulk(shard: Shard) -> bool:
 
 
 def chosen_in(lane: Lane, numbers: Iterable[int] = ()) -> Chosen:
-    others = [m.name for key, m in lane.roster.members.items() if key != lane.identity.public]
+    others = [member.name for member in lane.others.values()]
     return Chosen(lane.name, list(numbers), sorted(others), lane.roster.contested)
 
 

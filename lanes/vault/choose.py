@@ -87,7 +87,7 @@ class Choose:
         def ask(reader: Reader) -> bool:
             return erasure.would_brake_peers(reader.log.db, lane, tombstones)
 
-        return len(lane.roster.members) > 1 and await self._storage.peek(ask)
+        return bool(lane.others) and await self._storage.peek(ask)
 
     async def to_share(self, numbers: Sequence[int], name: str) -> Chosen:
         """Keep the shards that the lane lacks, and that may be shared without being named."""

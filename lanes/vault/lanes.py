@@ -88,7 +88,7 @@ class Lanes:
         for batch in batches(written, STEP):
             known = await storage.on_log(trails_of, own, [identifier for identifier, _ in batch])
             only_here += [number for identifier, number in batch if identifier not in known]
-        admins = [key for key, member in lane.roster.members.items() if member.role == Role.ADMIN]
+        admins = [key for key, member in lane.roster.devices.items() if member.role == Role.ADMIN]
         is_last_admin = admins == [lane.identity.public]
         return Leaving(shards, entries, is_last_admin, chosen_in(own, only_here))
 

@@ -28,6 +28,7 @@ from lanes.vault.lanes import Lanes
 from lanes.vault.members import Members
 from lanes.vault.peering import Peering
 from lanes.vault.projects import Projects
+from lanes.vault.recovery import Recovery
 from protocol.entries import Content, Kind, Sensitivity
 from protocol.facts import Role
 
@@ -42,7 +43,7 @@ _INLINE_CHARS = 4000  # Longer text is redacted off the event loop.
 
 class Vault:
     """Open it with `async with Vault(folder, settings) as vault`. The verbs on larger things
-    are in `lanes`, `members`, `projects` and `care`, and what the network needs is in `peering`."""
+    are in `lanes`, `members`, `projects`, `care` and `recovery`. The network uses `peering`."""
 
     def __init__(self, folder: Path, settings: VaultSettings) -> None:
         self._storage = storage = Storage(folder, settings)
@@ -51,6 +52,7 @@ class Vault:
         self.choose = Choose(storage)
         self.members, self.projects = Members(storage), Projects(storage)
         self.lanes, self.care, self.peering = Lanes(storage), Care(storage), Peering(storage)
+        self.recovery = Recovery(storage)
 
     @property
     def redactor(self) -> Redactor:

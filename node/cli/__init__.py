@@ -22,6 +22,7 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "Care": {
         "doctor": ("doctor",),
         "backup": ("backup", "restore"),
+        "recovery": ("recovery-key", "recover"),
         "service": ("service",),
         "tenants": ("tenant",),
     },

@@ -13,7 +13,10 @@ _lane = click.argument("lane")
 
 
 def _print_members(answer: Json) -> None:
-    noted = [(m, "this device" if m["this_device"] else "") for m in answer["members"]]
+    noted = [
+        (m, "this device" * m["this_device"] + "a code, not a device" * m["recovery_key"])
+        for m in answer["members"]
+    ]
     noted += [(member, "removed") for member in answer["removed"]]
     rows = [[safe(m["name"]), m["key"][:12], m["role"], note] for m, note in noted]
     table([["member", "key", "role", ""], *rows])
@@ -145,4 +148,18 @@ def fork(as_of: str | None, **options: Any) -> None:
     report(carry_out("lane/fork", as_of=as_of, **options), _print_summary)
 
 
-COMMANDS = (members, role, revoke, held, accept, decline, fork)
+@click.command(cls=JsonCommand)
+def rekey() -> None:
+    """Take new keys in a copied home, so that its original can be revoked.
+
+    Most copies do this by themselves. A disk image cannot tell that it is one.
+
+    \b
+    Example:
+      memlane lane rekey
+    """
+    answer = call("lane/rekey")
+    report(answer, "\n".join(map(safe, answer["steps"])) or "This device is in no lane now.")
+
+
+COMMANDS = (members, role, revoke, rekey, held, accept, decline, fork)

@@ -15,7 +15,8 @@ def test_a_restored_node_has_its_memory_and_syncs_again(device, tmp_path):
 
     assert new.json("restore", file)["device"] == "old"
 
-    assert [found["connected"] for found in new.call("sync")["peers"]] == [True]
+    peers = {found["name"]: found["connected"] for found in new.call("sync")["peers"]}
+    assert peers == {"peer": True, "old": False}
     assert sorted(new.bodies("backup")) == ["after the backup", "before the backup"]
 
 
