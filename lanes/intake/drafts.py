@@ -54,6 +54,9 @@ class Draft(Struct, gc=False):
     facts: Facts = NO_FACTS
     attachments: tuple[Attachment, ...] = ()
     revision: int = 0  # how often the message was corrected; a later revision replaces an earlier
+    # In a conversation, this is the length of the words as the tool recorded them. It is 0 for
+    # actions alone, and for whatever came amid the assistant's work.
+    spoken: int | None = None
 
     @property
     def version(self) -> tuple[int, int, int]:
@@ -71,3 +74,5 @@ class Prepared(Struct, array_like=True, gc=False):
     redactions: int
     notes: tuple[tuple[str, int], ...] = ()  # amendments read back, as text and time
     private: int = 0  # private spans that were replaced with a marker
+    message: bytes = b""  # in a conversation, the fingerprint of the message's first part
+    is_closed: bool = False  # it may repeat something withdrawn, so none of its text may be stored

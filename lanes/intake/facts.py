@@ -4,6 +4,7 @@ docs/sources.md describes the model, under "Sessions in shards".
 """
 
 from collections.abc import Callable
+from hashlib import blake2b
 from typing import Annotated
 
 import msgspec
@@ -14,6 +15,7 @@ from protocol import limits
 from protocol.entries import Content
 
 MESSAGE, OUTCOME, TITLE, RECAP = "import", "outcome", "title", "recap"  # the kinds of shard
+SUMMARIES = (TITLE, RECAP)
 
 # These are the forms of text that are not an ordinary request or reply.
 COMMAND = "command"  # the person gave a slash command, or ran a shell command themselves
@@ -43,6 +45,12 @@ class Facts(Struct, frozen=True, omit_defaults=True, gc=False):
     subagent: bool = False
     parent: str = ""  # the thread that started this subagent, where the tool says
     folder: str = ""  # where the session was started
+
+    @property
+    def texts(self) -> list[str]:
+        """These are the facts that a person or an agent worded."""
+        subjects = (commit.subject for commit in self.commits)
+        return [*self.files, *subjects, *self.pull_requests, self.folder]
 
     def rewritten(self, change: Callable[[str], str]) -> "Facts":
         """Apply `change` to every text, as redaction must."""
@@ -86,6 +94,20 @@ def to_extra(facts: Facts) -> dict[str, bytes] | None:
 def session_of(content: Content) -> str:
     """Return the thread of the session that a shard belongs to: for a subagent, its parent's."""
     return facts_of(content).parent or content.thread
+
+
+def session_keys(content: Content) -> list[bytes]:
+    """Return digests of a shard's thread and then of its parent, which outlast the names."""
+    threads = filter(None, (content.thread, facts_of(content).parent))
+    return [
+        blake2b(t.encode(), digest_size=16, person=b"memlane session").digest() for t in threads
+    ]
+
+
+def message_of(content: Content) -> bytes:
+    """Return the fingerprint of the first part of a shard's message, which may be its own."""
+    tie = facts_of(content).belongs_to
+    return bytes.fromhex(tie) if _is_fingerprint(tie) else content.fingerprint
 
 
 def is_request(content: Content) -> bool:

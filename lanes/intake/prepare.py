@@ -10,9 +10,9 @@ from msgspec.structs import replace as changed
 
 from lanes.intake.drafts import Attachment, Draft, Prepared
 from lanes.intake.facts import NO_FACTS, OUTCOME, Facts, facts_of, to_extra
-from lanes.intake.outcomes.digest import digest
+from lanes.intake.outcomes.digest import digest, note_secrets
 from lanes.intake.redaction import Redactor, marker, replace
-from lanes.intake.redaction.parts import PART_CHARS, Part, split
+from lanes.intake.redaction.parts import PART_CHARS, SHORTEST_PART, Part, split
 from lanes.intake.redaction.private import private_spans
 from protocol import limits
 from protocol.entries import EARLIEST_TIME, LATEST_TIME, TEXT_FIELDS, Content
@@ -34,13 +34,18 @@ class _Labels(NamedTuple):
     removed: int
 
 
-def prepare(draft: Draft, redactor: Redactor) -> list[Prepared]:
-    """Return one shard for a note, or one for each non-empty part and attachment of a message."""
+def prepare(
+    draft: Draft, redactor: Redactor, typed: dict[str, str] | None = None
+) -> list[Prepared]:
+    """Return one shard for a note, or one for each non-empty part and attachment of a message.
+
+    Give the same `typed` for all of a session. It collects secrets that output must not repeat.
+    """
     _check_numbers(draft)
     imported = bool(draft.record)
     labels = _labels(draft.title, draft.tags, draft, redactor, imported)
     if imported:
-        return _message(draft, labels, redactor)
+        return _message(draft, labels, redactor, {} if typed is None else typed)
     body, removed = _whole("body", draft.body, redactor)
     title = "" if draft.known_by_body else labels.title
     fingerprint = draft.fingerprint or _hash(b"memlane text 1", title, body).digest()
@@ -73,6 +78,22 @@ def attachment_fingerprint(message: bytes, number: int) -> bytes:
     return _hash(b"memlane attach 1", message.hex(), str(number)).digest()
 
 
+def is_attachment(content: Content) -> bool:
+    is_placed_so = content.position % POSITIONS_PER_RECORD >= ATTACHMENTS
+    return is_placed_so and bool(facts_of(content).belongs_to)
+
+
+def possible_fingerprints(draft: Draft) -> list[bytes]:
+    """Return the fingerprints that any release may have given a message, its first part's first.
+
+    Release 0.1.0 kept text that is now cut, so it may have made more parts.
+    """
+    size = max(len(draft.body), (draft.spoken or 0) + PART_CHARS * bool(draft.revision))
+    count = 1 if size <= PART_CHARS else size // SHORTEST_PART + 1
+    parts = [_part_fingerprint(draft, number) for number in range(count)]
+    return parts + [attachment_fingerprint(parts[0], each.number) for each in draft.attachments]
+
+
 def _whole(name: str, raw: str, redactor: Redactor) -> tuple[str, int]:
     """Redact a text that is never split into parts. An empty or oversized one is refused."""
     if not raw or raw.isspace():
@@ -80,7 +101,9 @@ def _whole(name: str, raw: str, redactor: Redactor) -> tuple[str, int]:
     return _fit(name, raw, limits.BODY_BYTES, redactor, clip=False)
 
 
-def _message(draft: Draft, labels: _Labels, redactor: Redactor) -> list[Prepared]:
+def _message(
+    draft: Draft, labels: _Labels, redactor: Redactor, typed: dict[str, str]
+) -> list[Prepared]:
     text = _well_formed(draft.body)
     # An assistant that writes an unclosed tag is talking about the tag, or quoting a log.
     private = private_spans(text, unclosed=draft.role != "assistant")
@@ -92,6 +115,8 @@ def _message(draft: Draft, labels: _Labels, redactor: Redactor) -> list[Prepared
         shards = [shard for number, part in parts for shard in _part(draft, labels, number, *part)]
     if not shards:
         return []
+    if any(shard.redactions for shard in shards):
+        note_secrets(text, redactor, typed)
     first, facts = shards[0], draft.facts
     if private:  # the span may cover the actions that these come from
         facts = changed(facts, files=(), commits=(), pull_requests=())
@@ -102,21 +127,30 @@ def _message(draft: Draft, labels: _Labels, redactor: Redactor) -> list[Prepared
         for shard in shards[1:]:
             _add_facts(shard, shared, redactor)
         for attachment in () if private else draft.attachments:
-            shards += _attached(first, attachment, shared, redactor)
+            shards += _attached(first, attachment, shared, redactor, typed)
+    if draft.spoken is not None:
+        for shard in shards:
+            shard.message = first.content.fingerprint
     return shards
 
 
 def _attached(
-    message: Prepared, attachment: Attachment, facts: Facts, redactor: Redactor
+    message: Prepared,
+    attachment: Attachment,
+    facts: Facts,
+    redactor: Redactor,
+    typed: dict[str, str],
 ) -> list[Prepared]:
     """Return an attachment's shard. It has its message's time, and so sorts right after it."""
     text, result, of = _well_formed(attachment.text), attachment.result, message.content
     if attachment.number >= ATTACHMENTS or private_spans(text, unclosed=True):
         return []
     facts, removed = changed(facts, form=attachment.form), 0
+    length = len(text)  # It is of the text as given, so that no less redacted copy is longer.
     if result:
+        length += len(result.output)
         result = changed(result, output=_well_formed(result.output))
-        text, removed, withheld = digest(text, result, redactor)
+        text, removed, withheld = digest(text, result, redactor, typed)
         status, failed = result.exit_status, result.failed
         facts = changed(facts, exit_status=status, failed=failed, output_withheld=withheld)
     body, more = _fit("body", text, limits.BODY_BYTES, redactor, clip=True)
@@ -124,7 +158,7 @@ def _attached(
         of,
         fingerprint=attachment_fingerprint(of.fingerprint, attachment.number),
         body=body,
-        length=len(text),
+        length=length,
         position=min(of.position + ATTACHMENTS + attachment.number, _LAST_POSITION),
         kind=OUTCOME if result else of.kind,
         role="tool" if result else of.role,
@@ -159,11 +193,7 @@ def _part(
 ) -> list[Prepared]:
     if not body or body.isspace():
         return []
-    fingerprint = draft.fingerprint
-    if number or not fingerprint:
-        state = _record_hash(draft.agent).copy()
-        state.update(_framed(draft.record) + _framed(str(number)))
-        fingerprint = state.digest()
+    fingerprint = _part_fingerprint(draft, number)
     position = number + (draft.position * POSITIONS_PER_RECORD if draft.position > 0 else 0)
     if position > _LAST_POSITION:
         position = _LAST_POSITION
@@ -172,6 +202,14 @@ def _part(
     shard = _shard(draft, labels, fingerprint, body, length, position, removed)
     shard.private = part.private
     return [shard]
+
+
+def _part_fingerprint(draft: Draft, number: int) -> bytes:
+    if draft.fingerprint and not number:
+        return draft.fingerprint
+    state = _record_hash(draft.agent).copy()
+    state.update(_framed(draft.record) + _framed(str(number)))
+    return state.digest()
 
 
 def _redacted_parts(

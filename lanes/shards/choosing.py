@@ -2,15 +2,19 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from itertools import product
 
 from lanes.index.documents import memory_in
 from lanes.index.reader import Reader
 from lanes.index.views import Kin
-from lanes.intake.prepare import POSITIONS_PER_RECORD
+from lanes.intake.facts import MESSAGE, OUTCOME, SUMMARIES, facts_of, message_of, session_keys
+from lanes.intake.prepare import POSITIONS_PER_RECORD, is_attachment
 from lanes.intake.redaction.parts import SHORTEST_PART
 from lanes.log.lane import Lane
 from lanes.log.reader import Trail
+from lanes.search.types import Filters
 from lanes.shards.results import Chosen
 from lanes.shards.writing import id_in, require_reach
 from protocol.entries import Kind, Sensitivity
@@ -20,8 +24,10 @@ from protocol.merge import Shard, in_effect, merge
 
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060-\u2064\ufe00-\ufe0f\ufeff]")
 _LINE_BREAK = r"(?:[^\S\n]*+\n\s*+)?"
-# Plain talk is shared in bulk. Any other kind, such as a command's output, must be named.
-SHARED_IN_BULK = ("import", "note", "decision")
+_WORD = re.compile(r"\w{4,}")
+# Plain talk is shared in bulk. Outcomes must be asked for, and any other kind named by its id.
+_SHARED_IN_BULK = (MESSAGE, "note", "decision", *SUMMARIES)
+_ALL = 2**31
 
 
 class Matcher:
@@ -46,7 +52,7 @@ class Matcher:
         content, previous, self._previous = shard.content, self._previous, ""
         if self._secrets or shard.sensitivity < Sensitivity.SECRET:
             for said in (entry.opened.content for entry in entries if entry.kind != Kind.MARK):
-                texts += (said.body, said.branch, said.source)
+                texts += (said.body, said.branch, said.source, *facts_of(said).texts)
             if content.position % POSITIONS_PER_RECORD and len(previous) >= SHORTEST_PART // 2:
                 texts.append(self._seam(previous, content.body))
             self._previous = content.body
@@ -87,6 +93,30 @@ def with_parts(reader: Reader, numbers: Sequence[int]) -> list[int]:
     return list(found)
 
 
+def dependents_of(reader: Reader, numbers: Sequence[int]) -> list[int]:
+    """Return these messages' attachments, and the titles and recaps that repeat their prompts."""
+    said = [(t, s) for t, s in _live(reader, numbers) if not is_attachment(s.content)]
+    messages = {(trail.lane.number, message_of(shard.content)) for trail, shard in said}
+    near = reader.search.around(reader.db, [t.document for t, _ in said], POSITIONS_PER_RECORD)
+    found = [
+        trail.document
+        for trail, shard in _live(reader, sorted(set(near).difference(numbers)))
+        if (trail.lane.number, message_of(shard.content)) in messages
+    ]
+    prompts = defaultdict[tuple[int, str], list[Shard]](list)
+    for trail, shard in said:
+        if shard.content.kind == MESSAGE and shard.content.role == "user" and shard.content.thread:
+            prompts[trail.lane.number, shard.content.thread].append(shard)
+    for ((lane, thread), asked), kind in product(prompts.items(), SUMMARIES):
+        filters = Filters(lanes=[lane], thread=thread, kind=kind, retracted=True)
+        for trail, summary in _live(
+            reader, reader.search.timeline(reader.db, filters, "event", _ALL)
+        ):
+            if any(_repeats(summary.content.body, prompt.content.body) for prompt in asked):
+                found.append(trail.document)
+    return found
+
+
 def copies_of(reader: Reader, numbers: Sequence[int]) -> list[int]:
     """Return the live shards that say the same as these, in any lane."""
     live = _live(reader, numbers)
@@ -98,7 +128,10 @@ def copies_of(reader: Reader, numbers: Sequence[int]) -> list[int]:
         if lane.number != trail.lane.number
     ]
     shared = [trail for trail in reader.log.shards(ids) if merge(trail.entries)]
-    bodies = {shard.content.body for _, shard in live}
+    # Many commands end alike, so an outcome that only goes with its message has no identical ones.
+    chosen = {shard.content.fingerprint for _, shard in live}
+    contents = (shard.content for _, shard in live)
+    bodies = {c.body for c in contents if c.kind != OUTCOME or message_of(c) not in chosen}
     alike = set(reader.search.same_text(reader.db, numbers)).difference(numbers)
     identical = [t for t, shard in _live(reader, sorted(alike)) if shard.content.body in bodies]
     return [t.document for t in (*shared, *identical) if not t.lane.membership.erasing]
@@ -127,12 +160,24 @@ def forgettable(reader: Reader, numbers: Sequence[int], found: dict[str, Chosen]
         chosen.staying += lane.role != Role.ADMIN and len(authors) > 1
 
 
-def shareable(reader: Reader, numbers: Sequence[int], target: Lane, chosen: Chosen) -> None:
-    """Add to `chosen` the shards that the target lacks, and count those that must stay behind."""
+def shareable(
+    reader: Reader,
+    numbers: Sequence[int],
+    target: Lane,
+    chosen: Chosen,
+    outcomes: bool,
+    touched: Collection[bytes],
+) -> None:
+    """Add to `chosen` the shards that the target lacks, and count those that must stay behind.
+
+    Something was withdrawn from the `touched` sessions, which their titles and recaps may repeat.
+    """
     live = {id_in(target, s.content.fingerprint): (t, s) for t, s in _live(reader, numbers)}
     known = {trail.id for trail in reader.log.shards(list(live)) if trail.lane is target}
     for trail, shard in (pair for identifier, pair in live.items() if identifier not in known):
-        if may_share_in_bulk(shard):
+        kind, keys = shard.content.kind, session_keys(shard.content)
+        is_telling = kind in SUMMARIES and any(key in touched for key in keys)
+        if may_share_in_bulk(shard) and (outcomes or kind != OUTCOME) and not is_telling:
             chosen.numbers.append(trail.document)
             chosen.entries += len(trail.entries)
         else:
@@ -140,8 +185,9 @@ def shareable(reader: Reader, numbers: Sequence[int], target: Lane, chosen: Chos
 
 
 def may_share_in_bulk(shard: Shard) -> bool:
-    is_plain = shard.sensitivity == Sensitivity.NORMAL and shard.content.kind in SHARED_IN_BULK
-    return is_plain and not shard.retraction
+    """An outcome passes this test, and is shared only if outcomes were asked for too."""
+    is_plain = shard.content.kind in (*_SHARED_IN_BULK, OUTCOME)
+    return is_plain and shard.sensitivity == Sensitivity.NORMAL and not shard.retraction
 
 
 def chosen_in(lane: Lane, numbers: Iterable[int] = ()) -> Chosen:
@@ -152,6 +198,16 @@ def chosen_in(lane: Lane, numbers: Iterable[int] = ()) -> Chosen:
 def _live(reader: Reader, numbers: Sequence[int]) -> list[tuple[Trail, Shard]]:
     trails = (trail for trail in reader.log.documents(numbers) if not trail.lane.membership.erasing)
     return [(trail, shard) for trail in trails if (shard := memory_in(trail))]
+
+
+def _repeats(summary: str, prompt: str) -> bool:
+    """Whether half of the longer words of either text, and at least two, are in the other."""
+    summary, prompt = _plain(summary), _plain(prompt)
+    for one, other in ((summary, prompt), (prompt, summary)):
+        words = set(_WORD.findall(one))
+        if sum(word in other for word in words) >= max(len(words) / 2, 2):
+            return True
+    return summary in prompt
 
 
 def _plain(text: str) -> str:

@@ -7,6 +7,7 @@ once. `log.erasure` works out which payloads it erases, and when.
 from collections.abc import Sequence
 
 from lanes.intake.drafts import Prepared
+from lanes.intake.facts import session_keys
 from lanes.log.lane import Lane
 from lanes.log.lanes import Log
 from lanes.log.reader import Trail
@@ -38,7 +39,9 @@ def forget(lane: Lane, trails: Sequence[Trail]) -> int:
 def tombstone(trail: Trail, shard: Shard) -> Plain:
     lane = trail.lane
     generation = generations.of_forget(trail.entries, shard, lane.identity.public, lane.role)
-    content = Content(fingerprint=shard.content.fingerprint)
+    # The thread's name will be erased, so its digest tells importing which session this was.
+    session = b"".join(session_keys(shard.content)[-1:])
+    content = Content(fingerprint=shard.content.fingerprint, target=session)
     return Plain(Kind.FORGET, trail.id, generation, 0, "", (), content)
 
 

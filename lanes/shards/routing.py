@@ -57,6 +57,7 @@ def route_some(log: Log, route: Route, domains: frozenset[str]) -> Route:
 
 def _due(trail: Trail, shard: Shard, route: Route, target: Lane) -> Trail | None:
     """Return as much of the shard as the route may send."""
+    # A title or a recap never goes, since it may sum up what was said before the route was set.
     kinds = ("note", "decision") if route.notes_only else ("note", "decision", "import")
     if shard.content.kind not in kinds or trail.document < route.first_row:
         return None

@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from lanes.intake.drafts import Prepared
+from lanes.intake.facts import MESSAGE, message_of
+from lanes.intake.prepare import ATTACHMENTS, attachment_fingerprint, is_attachment
+from lanes.intake.redaction.spans import MARKER_START
 from lanes.log.lane import Lane
 from lanes.log.lanes import Log
 from lanes.log.reader import LogReader, Trail
 from lanes.shards.results import Captured, Status
 from protocol import generations
-from protocol.entries import Content, Kind
+from protocol.entries import Content, Kind, Sensitivity
 from protocol.errors import NotAllowed
 from protocol.facts import Role
 from protocol.merge import Shard, merge, time_precedence, tombstones
@@ -41,7 +46,7 @@ def capture(lane: Lane, shards: Sequence[Prepared], revive: bool = False) -> lis
     lane.require(Role.WRITER, "write")
     ids = [id_in(lane, shard.content.fingerprint) for shard in shards]
     first_place = {identifier: index for index, identifier in reversed([*enumerate(ids)])}
-    outcomes: dict[int, Captured] = {}
+    captured: dict[int, Captured] = {}
     # Repeats within the batch wait for a second pass, when they are ordinary duplicates.
     repeats = [index for index, identifier in enumerate(ids) if first_place[identifier] != index]
     for indexes in filter(None, (sorted(first_place.values()), repeats)):
@@ -51,30 +56,32 @@ def capture(lane: Lane, shards: Sequence[Prepared], revive: bool = False) -> lis
             identifier, new = ids[index], shards[index]
             trail = known.get(identifier)
             shard = merge(trail.entries) if trail else None
-            status, generation = (
-                _decide(lane, trail, shard, new, revive) if trail else ("created", 0)
-            )
+            if trail and shard and (new.is_closed or (tombstones(trail.entries) and not revive)):
+                new = _with_stored_text(shard, new)
+            status, generation = _decide(lane, trail, shard, new, revive)
             retracted = bool(shard and shard.retraction and not revive)
-            outcomes[index] = Captured(identifier, status, retracted)
+            captured[index] = Captured(identifier, status, retracted)
             if generation is not None:
                 clear = (Kind.CAPTURE, identifier, generation, new.sensitivity)
                 entries.append(Plain(*clear, new.title, new.tags, new.content))
         write_new(lane, entries)
-    return [outcomes[index] for index in range(len(ids))]
+    return [captured[index] for index in range(len(ids))]
 
 
 def store(log: Log, shards: Sequence[Prepared], lane: str, revive: bool = False) -> list[Captured]:
     """Capture these shards, with the amendments that an export gave them."""
-    outcomes = capture(log.named(lane), shards, revive)
+    captured = capture(log.named(lane), shards, revive)
     _restore_notes(log.named(lane), shards)
-    return outcomes
+    return captured
 
 
 def revise(log: Log, trail: Trail, shard: Shard, kind: Kind, content: Content) -> None:
     lane = log.replica_of(trail)
+    entries = [annotation(trail, shard, kind, content)]
     if kind == Kind.RETRACT:
         require_reach(lane, trail, "retract")
-    write_new(lane, [annotation(trail, shard, kind, content)])
+        entries += (annotation(*each, kind, Content()) for each in _attachments(lane, shard))
+    write_new(lane, entries)
 
 
 def annotation(trail: Trail, shard: Shard, kind: Kind, content: Content) -> Plain:
@@ -86,22 +93,64 @@ def annotation(trail: Trail, shard: Shard, kind: Kind, content: Content) -> Plai
 def require_reach(lane: Lane, trail: Trail, verb: str) -> None:
     """A writer's retract and forget reach only its own entries."""
     lane.require(Role.WRITER, verb)
-    own = (e.kind == Kind.CAPTURE and e.author == lane.identity.public for e in trail.entries)
-    if lane.role != Role.ADMIN and not any(own):
+    if not may_withdraw(structs.replace(trail, lane=lane)):
         raise NotAllowed(
             f"cannot {verb} {trail.id.hex()[:8]}: another device wrote it, and in lane "
             f"{lane.name} this device is a writer. Ask an admin"
         )
 
 
+def may_withdraw(trail: Trail) -> bool:
+    lane = trail.lane
+    own = (e.kind == Kind.CAPTURE and e.author == lane.identity.public for e in trail.entries)
+    return lane.role == Role.ADMIN or (lane.role == Role.WRITER and any(own))
+
+
 def next_generation(trail: Trail) -> int:
     return generations.of_revival(trail.entries, trail.lane.role)
 
 
+def _attachments(lane: Lane, part: Shard) -> list[tuple[Trail, Shard]]:
+    """Return those attachments of this part's message that this device has yet to retract."""
+    if part.content.kind != MESSAGE or is_attachment(part.content):
+        return []
+    message = message_of(part.content)
+    ids = [id_in(lane, attachment_fingerprint(message, n)) for n in range(ATTACHMENTS)]
+    shards = [(t, merge(t.entries)) for t in trails_of(lane, ids).values() if may_withdraw(t)]
+    return [(trail, shard) for trail, shard in shards if shard and not shard.retraction]
+
+
+def _with_stored_text(shard: Shard, new: Prepared) -> Prepared:
+    """Return a capture that cannot change what the shard says, though it may relabel it.
+
+    A live shard with a tombstone may be a redacted copy, and its source still has the old text.
+    """
+    old, given = shard.content, new.content
+    content = structs.replace(
+        old,
+        origin="",
+        event_time=given.event_time,
+        estimated=given.estimated,
+        valid_until=given.valid_until,
+        utility=given.utility,
+    )
+    if _names_project_better(given, old) and MARKER_START not in old.project:
+        content.domain, content.project = given.domain, given.project
+    tags = tuple(shard.tags) if given.kind == MESSAGE else new.tags
+    sensitivity = Sensitivity(max(new.sensitivity, shard.sensitivity))
+    return structs.replace(
+        new, title=shard.title, tags=tags, sensitivity=sensitivity, content=content
+    )
+
+
 def _decide(
-    lane: Lane, trail: Trail, shard: Shard | None, new: Prepared, revive: bool
+    lane: Lane, trail: Trail | None, shard: Shard | None, new: Prepared, revive: bool
 ) -> tuple[Status, int | None]:
     """Return the status, and the generation to write under if anything is to be written."""
+    if new.is_closed and not shard:
+        return "forgotten", None
+    if trail is None:
+        return "created", 0
     forgets = tombstones(trail.entries)
     if shard and not (revive and shard.retraction):
         own_forget = generations.forgotten_by(trail.entries, lane.identity.public)

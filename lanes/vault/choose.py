@@ -19,6 +19,7 @@ from lanes.shards.results import SAMPLES, Chosen
 from lanes.shards.reviving import STEP
 from lanes.storage import Storage
 from lanes.system.database import batches
+from lanes.vault.withdrawals import Withdrawals
 from protocol.entries import Content
 from protocol.facts import Role
 from protocol.merge import merge
@@ -27,8 +28,8 @@ _ALL = 2**31
 
 
 class Choose:
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
+    def __init__(self, storage: Storage, withdrawals: Withdrawals) -> None:
+        self._storage, self._withdrawals = storage, withdrawals
 
     async def by_ids(self, prefixes: Sequence[str], lane: str | None) -> list[int]:
         await self._storage.settle()
@@ -69,7 +70,12 @@ class Choose:
         return sorted(found.difference(numbers))
 
     async def with_parts(self, numbers: Sequence[int]) -> list[int]:
-        return await self._storage.peek(choosing.with_parts, numbers)
+        """Add all that goes with these messages: parts, attachments and summaries that repeat."""
+        parts = await self._storage.peek(choosing.with_parts, numbers)
+        found = dict.fromkeys(parts)
+        for batch in batches(parts, 10 * STEP):
+            found |= dict.fromkeys(await self._storage.peek(choosing.dependents_of, batch))
+        return list(found)
 
     async def to_forget(self, numbers: Sequence[int]) -> list[Chosen]:
         found: dict[str, Chosen] = {}
@@ -89,13 +95,13 @@ class Choose:
 
         return len(lane.roster.members) > 1 and await self._storage.peek(ask)
 
-    async def to_share(self, numbers: Sequence[int], name: str) -> Chosen:
+    async def to_share(self, numbers: Sequence[int], name: str, outcomes: bool = False) -> Chosen:
         """Keep the shards that the lane lacks, and that may be shared without being named."""
         lane = self._storage.log.named(name)
         lane.require(Role.WRITER, "write")
-        chosen = choosing.chosen_in(lane)
+        chosen, touched = choosing.chosen_in(lane), (await self._withdrawals.so_far()).sessions
         for batch in batches(numbers, STEP):
-            await self._storage.peek(choosing.shareable, batch, lane, chosen)
+            await self._storage.peek(choosing.shareable, batch, lane, chosen, outcomes, touched)
         return chosen
 
     async def exposed(self, text: str | None) -> list[Exposed]:

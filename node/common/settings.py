@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -14,6 +14,7 @@ from protocol import limits
 from protocol.errors import InvalidInput
 
 Texts = tuple[str, ...]
+Outcomes = Literal["all", "failures", "none"]
 
 
 def about(description: str) -> Meta:
@@ -36,6 +37,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     exclude_tools: Annotated[Texts, about("Tools whose histories are not imported.")] = ()
     exclude_projects: Annotated[Texts, about("Project names or domains not imported; globs.")] = ()
     exclude_paths: Annotated[Texts, about("Transcripts or folders not imported; globs.")] = ()
+    outcomes: Annotated[
+        Outcomes, about("Keep results of `all` commands, `failures` or `none`.")
+    ] = "all"
     routes: Annotated[
         dict[str, str | RouteSetting], about("Project to the lane that gets copies from now on.")
     ] = {}

@@ -2,14 +2,18 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from lanes.intake.drafts import Draft
-from lanes.intake.prepare import prepare
+from lanes.intake.facts import session_keys
+from lanes.intake.prepare import possible_fingerprints, prepare
 from node.common.home import local_user
 from node.common.projects import Project, Projects
-from node.importing.jobs import Batch, Job, Mark, Task
+from node.importing.jobs import Batch, Job, Mark, Outline, Outlined, Task
 from node.importing.parsing.places import Home
 from node.importing.parsing.reading import Reading, describe
 from node.importing.rules import Rules, redactor_for
@@ -24,7 +28,7 @@ _BATCH_INPUT_BYTES = 32 * MIB  # so that progress moves through files that are m
 
 
 def batches(job: Job) -> Iterator[Batch]:
-    return _Run(job).batches()
+    return _Run(job).outlines() if job.outlining else _Run(job).batches()
 
 
 class _Run:
@@ -50,6 +54,37 @@ class _Run:
         self.projects.join_strays()
         yield self._take(self.done)
 
+    def outlines(self) -> Iterator[Batch]:
+        """Outline all that any release may have stored, whatever is excluded or left out now."""
+        for task in self.job.tasks:
+            reading = Reading(
+                task.mark.tool if task.mark else "jsonl",
+                Path(task.target),
+                self.home,
+                lambda *_: Project("", ""),
+                self.projects.known.keys(),
+                lambda *_: None,
+                copies=True,
+                originals_too=True,
+            )
+            threads: dict[tuple[str, str], Outline] = {}
+            with suppress(Exception):  # The pass that imports will stop there too, and say why.
+                for draft in _drafts(task, reading):
+                    if draft.spoken is not None:
+                        self._outline(draft, threads)
+            self.done += task.size
+            yield Batch(outlines=list(threads.values()), done=self.done)
+
+    def _outline(self, draft: Draft, threads: dict[tuple[str, str], Outline]) -> None:
+        if (names := (draft.thread, draft.facts.parent)) not in threads:
+            # The keys are of the names as they are stored, which redaction may have changed.
+            bare = replace(draft, body="-", attachments=(), event_time=None)
+            keys = session_keys(prepare(bare, self.redactor)[0].content) or [b""]
+            threads[names] = Outline(keys[0], b"".join(keys[1:]))
+        time = 0 if draft.estimated else draft.event_time or 0
+        message = Outlined(possible_fingerprints(draft), time, bool(draft.spoken))
+        threads[names].messages.append(message)
+
     def _run(self, task: Task) -> Iterator[Batch]:
         before = task.mark or Mark("youtube" if task.kind == "url" else "jsonl")
         if self.projects.is_upgrading != task.is_upgrade:
@@ -67,6 +102,7 @@ class _Run:
             modified=task.stamp[1] // 1000,
             state=before.state,
             messages=before.messages,
+            outcomes=self.job.settings.outcomes,
         )
         if task.warning:
             self._warn(task.warning)
@@ -97,7 +133,8 @@ class _Run:
         not_understood = is_empty and bool(reading.strange or before.not_understood)
         self.batch.finished.append((reading.tool, not not_understood))
         if task.mark:
-            left_out = reading.excluded or not_understood or before.rules
+            lacks_outcomes = reading.outcomes != "all"
+            left_out = reading.excluded or not_understood or lacks_outcomes or before.rules
             self.batch.marks[task.target] = Mark(
                 before.tool,
                 stamp,
@@ -106,7 +143,7 @@ class _Run:
                 redactions - before.redactions * reading.restarted,
                 not_understood,
                 self.rules.digest if left_out else "",
-                has_keyed_domains=True,
+                is_current=True,
                 failure=failure,
                 failures=before.failures + 1 if failure else 0,
             )
@@ -114,7 +151,7 @@ class _Run:
     def _add(self, draft: Draft, reading: Reading) -> int:
         """Put a draft's shards in the batch, and count their redactions."""
         try:
-            shards = prepare(draft, self.redactor)
+            shards = prepare(draft, self.redactor, _secrets_typed_in(reading.path, draft.thread))
         except InvalidInput as error:
             reading.problem(str(error), reading.line)
             return 0
@@ -156,6 +193,12 @@ class _Run:
         self.batch.skipped += 1
         if len(self.batch.problems) < PROBLEMS:
             self.batch.problems.append(Problem(file, line, message))
+
+
+@lru_cache(maxsize=64)
+def _secrets_typed_in(path: Path, thread: str) -> dict[str, str]:
+    """These outlast a pass, since a live session is read in many. They are never written down."""
+    return {}
 
 
 def _drafts(task: Task, reading: Reading) -> Iterable[Draft]:

@@ -1,4 +1,4 @@
-"""How far each history file has been read, and which project each folder was."""
+"""How far each history file has been read, which project each folder was, and what is closed."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -9,7 +9,7 @@ from node.common.projects import Folder, Projects
 from node.importing.jobs import Mark
 from node.importing.types import Sink, ToolSummary
 
-_FILE, _FOLDER, _SCANNED = "file:", "project:", "scanned"
+_FILE, _FOLDER, _CLOSED, _SCANNED = "file:", "project:", "closed:", "scanned"
 _OLD_FOLDER = "folder:"  # Release 0.1.0 kept only a folder's domain, under this prefix.
 _NAMED_FILES = 10
 
@@ -18,6 +18,8 @@ class Bookmarks:
     def __init__(self, sink: Sink, saved: Mapping[str, bytes]) -> None:
         self.files: dict[str, Mark] = {}
         self.folders: dict[str, Folder] = {}
+        self.closed_threads: dict[bytes, set[bytes]] = {}  # each with its closed messages
+        self.closed_messages: set[bytes] = set()
         self.has_scanned = _SCANNED in saved
         self._sink = sink
         self._changed: dict[str, bytes | None] = {}
@@ -30,6 +32,10 @@ class Bookmarks:
                 with suppress(msgspec.DecodeError):
                     folder = msgspec.msgpack.decode(value, type=Folder)
                     self.folders[key.removeprefix(_FOLDER)] = folder
+            elif key.startswith(_CLOSED):
+                messages = msgspec.msgpack.decode(value, type=set[bytes])
+                self.closed_threads[bytes.fromhex(key.removeprefix(_CLOSED))] = messages
+                self.closed_messages |= messages
         adopted = Projects()
         old = {k: v.decode(errors="replace") for k, v in saved.items() if k.startswith(_OLD_FOLDER)}
         adopted.adopt({key.removeprefix(_OLD_FOLDER): domain for key, domain in old.items()})
@@ -42,6 +48,14 @@ class Bookmarks:
         encode = msgspec.msgpack.encode
         self._changed.update({_FILE + path: encode(mark) for path, mark in marks.items()})
         self._changed.update({_FOLDER + path: encode(folder) for path, folder in folders.items()})
+
+    def close(self, past: Mapping[bytes, set[bytes]]) -> None:
+        for thread, messages in past.items():
+            closed = self.closed_threads[thread] = messages.union(
+                self.closed_threads.get(thread, ())
+            )
+            self.closed_messages |= closed
+            self._changed[_CLOSED + thread.hex()] = msgspec.msgpack.encode(closed)
 
     def remove(self, paths: Iterable[str]) -> None:
         for path in paths:

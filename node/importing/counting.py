@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from lanes.intake.drafts import UNENCRYPTED, Prepared
+from lanes.shards.results import Status
 from node.importing.jobs import Batch
-from node.importing.types import PROBLEMS, Outcome, Report
+from node.importing.types import PROBLEMS, Report
 
 
 def count_problems(batch: Batch, report: Report) -> None:
@@ -14,11 +15,11 @@ def count_problems(batch: Batch, report: Report) -> None:
     report.warnings = list(dict.fromkeys(report.warnings + batch.warnings))[:PROBLEMS]
 
 
-def count_stored(shards: Sequence[Prepared], outcomes: Sequence[Outcome], report: Report) -> None:
-    report.duplicate += outcomes.count("duplicate")
-    report.forgotten += outcomes.count("forgotten")
-    for shard, outcome in zip(shards, outcomes, strict=True):
-        if outcome == "created":
+def count_stored(shards: Sequence[Prepared], statuses: Sequence[Status], report: Report) -> None:
+    report.duplicate += statuses.count("duplicate")
+    report.forgotten += statuses.count("forgotten")
+    for shard, status in zip(shards, statuses, strict=True):
+        if status == "created":
             report.created += 1
             if shard.sensitivity and UNENCRYPTED not in report.warnings:
                 report.warnings.append(UNENCRYPTED)

@@ -14,7 +14,7 @@ from lanes.system.database import StorageError
 from lanes.system.supervisor import describe
 from node.common.projects import Folder, Projects
 from node.common.tools import TOOLS
-from node.importing import scanner
+from node.importing import closing, scanner
 from node.importing.bookmarks import Bookmarks
 from node.importing.counting import count_preview, count_problems, count_stored
 from node.importing.jobs import Batch, Job, Mark, Task
@@ -238,7 +238,8 @@ class Importer:
         saved: Bookmarks,
         dry_run: bool,
     ) -> bool:
-        """Run one job. It stops, and returns false, if the settings change while it runs."""
+        """Run one job. It stops, and returns false, if the settings change while it runs, or if
+        something is withdrawn that may be of a session whose past it is reading."""
         await self._refresh()
         settings, rules, fingerprints = self._settings, self._rules, set[bytes]()
         allowed = {
@@ -247,6 +248,8 @@ class Importer:
             if each.site.tool not in settings.exclude_tools and not rules.excludes_path(path)
         }
         tasks = scanner.history_tasks(allowed, marks, rules)
+        from_start = [task for task in tasks if task.mark and not task.mark.state]
+        withdrawn = 0 if dry_run else await self._close_pasts(from_start, saved)
         next_save = time.monotonic() + _SAVE_SECONDS
         async with aclosing(self._batches(tasks, "scanning", saved)) as batches:
             async for batch in batches:
@@ -255,6 +258,8 @@ class Importer:
                 else:
                     await self._refresh()
                     if self._settings != settings:
+                        return False
+                    if await self._mark_closed(batch, saved) != withdrawn and from_start:
                         return False
                     await self._store(batch, PERSONAL, report, saved)
                 marks.update(batch.marks)
@@ -265,8 +270,12 @@ class Importer:
 
     async def _import(self, tasks: list[Task], lane: str, label: str, revive: bool) -> Report:
         report, failure, saved = Report(), None, await self._loaded()
+        if not revive:
+            await self._close_pasts([task for task in tasks if task.kind == "file"], saved)
         async with aclosing(self._batches(tasks, label, saved)) as batches:
             async for batch in batches:
+                if not revive:
+                    await self._mark_closed(batch, saved)
                 await self._store(batch, lane, report, saved, revive)
                 failure = batch.failure or failure
                 for tool, understood in batch.finished:
@@ -276,6 +285,26 @@ class Importer:
         if failure and len(tasks) == 1 and not report.created + report.duplicate + report.forgotten:
             raise InvalidInput(f"{failure.file}: {failure.message}")
         return report
+
+    async def _close_pasts(self, tasks: list[Task], saved: Bookmarks) -> int:
+        """Bookmark the closed messages in these files. Return how many shards are withdrawn."""
+        withdrawn = await self._sink.withdrawals.so_far()
+        if not (count := len(withdrawn.fingerprints)):
+            return 0
+        async with aclosing(self._batches(tasks, "", saved, outlining=True)) as batches:
+            outlines = [outline async for batch in batches for outline in batch.outlines]
+        asked = (outlines, withdrawn, saved.closed_threads)
+        for key, session in (await asyncio.to_thread(closing.touched_sessions, *asked)).items():
+            stored = await self._sink.withdrawals.ever_stored(closing.fingerprints_in(session))
+            saved.close({key: set[bytes]()} | closing.past_of(session, stored))
+        await saved.save()
+        return count
+
+    async def _mark_closed(self, batch: Batch, saved: Bookmarks) -> int:
+        """Return how many shards are withdrawn by now."""
+        withdrawn = await self._sink.withdrawals.so_far()
+        closing.mark_closed(batch.shards, withdrawn, saved.closed_messages, saved.closed_threads)
+        return len(withdrawn.fingerprints)
 
     async def _store(
         self, batch: Batch, lane: str, report: Report, saved: Bookmarks, revive: bool = False
@@ -288,12 +317,12 @@ class Importer:
         saved.update(batch.marks, {})
 
     async def _batches(
-        self, tasks: list[Task], label: str, saved: Bookmarks
+        self, tasks: list[Task], label: str, saved: Bookmarks, outlining: bool = False
     ) -> AsyncGenerator[Batch, None]:
         """Yield a job's batches, each read while the one before it is being stored."""
         if not tasks:
             return
-        job = Job(tasks, self._settings, dict(self._home.environ), dict(saved.folders))
+        job = Job(tasks, self._settings, dict(self._home.environ), dict(saved.folders), outlining)
         progress = Progress(label, 0, sum(task.size for task in tasks))
         is_large = progress.total > THREAD_BYTES or tasks[0].kind == "url"
         worker = await asyncio.to_thread(Worker) if is_large else None

@@ -21,9 +21,9 @@ class Mark(Struct, array_like=True, gc=False):
     not_understood: bool = False
     # Set where something was left out, so that the file is read again under other rules.
     rules: str = ""
-    # This is false in the bookmarks of release 0.1.0. Their files are read once more, so that each
-    # message of a project without a remote gets the domain of its own folder.
-    has_keyed_domains: bool = False
+    # This is false in the bookmarks of release 0.1.0. Their files are read once more, which adds
+    # outcomes and all else that it left out, and gives a project without a remote its own domain.
+    is_current: bool = False
     failure: str = ""  # This says why the latest pass did not reach the file's end.
     failures: int = 0  # This many passes in a row have failed.
 
@@ -39,17 +39,35 @@ class Task(Struct, array_like=True, gc=False):
     warning: str = ""  # something to tell the user, found while the task was planned
 
 
+class Outlined(Struct, array_like=True, gc=False):
+    """A message without its text."""
+
+    fingerprints: list[bytes]  # of its parts, and then of its attachments
+    time: int  # 0 if it is only an estimate
+    is_spoken: bool
+
+
+class Outline(Struct):
+    """One thread of one file. Threads are given by their `session_keys`."""
+
+    thread: bytes
+    parent: bytes = b""
+    messages: list[Outlined] = []
+
+
 class Job(Struct):
     tasks: list[Task]
     settings: ImportSettings
     environ: dict[str, str]
     folders: dict[str, Folder]
+    outlining: bool = False  # The batches are to hold outlines, and no shards.
 
 
 class Batch(Struct):
     """Shards to store, and bookmarks to save once this and all earlier batches are stored."""
 
     shards: list[Prepared] = []
+    outlines: list[Outline] = []
     marks: dict[str, Mark] = {}
     folders: dict[str, Folder] = {}
     renamed: dict[str, str] = {}  # from a project's old domain to its new one

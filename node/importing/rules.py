@@ -22,7 +22,7 @@ class Rules:
             if path
         ]
         self._projects = [project_key(name) for name in settings.exclude_projects]
-        rules = repr((READERS, self._paths, self._projects))
+        rules = repr((READERS, self._paths, self._projects, settings.outcomes))
         self.digest = hashlib.blake2b(rules.encode(), digest_size=6).hexdigest()
 
     def excludes_path(self, path: str) -> bool:

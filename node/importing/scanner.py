@@ -51,9 +51,9 @@ def history_tasks(
     tasks = []
     for path, (site, stamp) in found.items():
         mark = marks.get(path)
-        is_upgrade = mark is not None and not mark.has_keyed_domains
+        is_upgrade = mark is not None and not mark.is_current
         if mark is None or is_upgrade or mark.rules not in ("", rules.digest):
-            mark = Mark(site.tool, has_keyed_domains=True)
+            mark = Mark(site.tool, is_current=True)
         elif mark.stamp == stamp:
             continue
         growth = stamp[0] - mark.stamp[0]

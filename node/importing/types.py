@@ -1,22 +1,34 @@
 """What the importer asks of the node, and what it answers."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 
 from lanes.intake.drafts import Prepared
+from lanes.shards.results import Status
+from lanes.shards.withdrawing import Withdrawn
+from node.common.settings import Outcomes
 from protocol.errors import MemlaneError
 
 PROBLEMS = 50  # the most that a report lists; `skipped` counts them all
 
-Outcome = Literal["created", "duplicate", "forgotten"]
+
+class Withdrawals(Protocol):
+    async def so_far(self) -> Withdrawn:
+        """Return all that has been forgotten, retracted, redacted or made private, in any lane."""
+
+    async def ever_stored(self, fingerprints: Sequence[bytes]) -> set[bytes]:
+        """Return those of which any lane has an entry, if only a tombstone."""
 
 
 class Sink(Protocol):
+    @property
+    def withdrawals(self) -> Withdrawals: ...
+
     async def store(
         self, shards: Sequence[Prepared], lane: str, revive: bool = False
-    ) -> Sequence[Outcome]:
+    ) -> Sequence[Status]:
         """Store the shards, and with `revive` forgotten ones too. They are on disk on return."""
 
     async def bookmarks(self) -> dict[str, bytes]:
@@ -31,6 +43,7 @@ class ImportSettings(Struct, frozen=True):
     exclude_projects: tuple[str, ...] = ()  # names or domains, or globs of them
     exclude_paths: tuple[str, ...] = ()  # of transcripts or working directories: globs or prefixes
     redact_patterns: tuple[str, ...] = ()
+    outcomes: Outcomes = "all"
 
 
 class Paused(MemlaneError):

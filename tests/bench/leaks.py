@@ -53,7 +53,34 @@ BARE = [
     ("node scripts/check.js", "Error: 401 for @@ at Client.send"),
     ("psql -c 'select * from hooks'", " 1 | billing | @@ | t"),
 ]
-SETTINGS = {"printed": PRINTED, "labelled": LABELLED, "bare": BARE}
+# These were written later, and scored before any rule was changed for them.
+SECOND_SET = [
+    ("npx prisma migrate dev", "Error: P1000: Authentication failed for `app` using `@@`"),
+    ("redis-cli -h cache monitor", '1700000000.1 [0 10.0.0.4:5112] "AUTH" "@@"'),
+    ("ansible-playbook site.yml -v", 'changed: [db1] => {"cmd": ["mkuser", "app", "@@"]}'),
+    ("docker compose up -d && docker compose logs init", "init-1  | admin / @@\ninit-1 exited"),
+    ("bundle exec rails db:seed", "Seeded admin@example.org (@@)\nSeeded 40 orders"),
+    ("pgrep -af worker", "4121 node worker.js --upstream @@ --port 80"),
+    ("sqlite3 app.db 'select * from users'", "1|ada@example.org|@@|admin"),
+    ("cargo test", 'assertion `left == right` failed\n  left: "@@"\n right: ""'),
+    ("python manage.py check", "ValueError: invalid literal for int() with base 10: '@@'"),
+    ("./run.sh", "./run.sh: line 4: @@: command not found"),
+    ("npx jest", '    - Expected\n    + Received\n    + "smtp": "@@",'),
+    ("go test ./...", "--- FAIL: TestLoad\n    got {Host:db User:app Pass:@@ Port:5432}"),
+    ("terraform apply -auto-approve", 'Outputs:\n\ndb_admin = "@@"'),
+    ("mysql -e 'show slave status\\G'", "  Master_User: repl\n  Master_Auth: @@"),
+    ("make deploy", "sshpass -p @@ scp app.tar deploy@web1:\nmake: *** [deploy] Error 5"),
+    ("nmcli dev wifi show", "SSID: office\nSecurity: WPA\nPSK:\n@@"),
+    ("java -jar app.jar", "Using generated security phrase @@\nStarted App in 2.1 seconds"),
+    ("curl -s localhost:8080/actuator/env", '{"name":"mail.cred","value":"@@"}'),
+    ("./vendor/bin/phpunit", "#0 Db.php(12): PDO->__construct('mysql:host=db', 'app', '@@')"),
+    ("python seed.py", "user      initial\n--------  --------\nada       @@"),
+    ("git stash list; git log --oneline -2", "1a2b3c4 Set the staging login to @@"),
+    ("ldapwhoami -x -D cn=admin -w @@", "ldap_bind: Invalid credentials (49)"),
+    ("./login.sh ada @@", "Welcome, ada"),
+    ("DB_PASSWORD=@@ ./migrate", "connecting as app:@@"),
+]
+SETTINGS = {"printed": PRINTED, "labelled": LABELLED, "bare": BARE, "second set": SECOND_SET}
 
 
 def secrets(rng):
@@ -70,6 +97,10 @@ def secrets(rng):
         "base64": base64.b64encode(rng.randbytes(30)).decode(),
         "uuid": str(uuid.UUID(int=rng.getrandbits(128))),
         "password": word + draw("!#_-", 1) + draw("123456789", 4),
+        "joined password": rng.choice(("Sunflower", "hunter", "Tr0ub4dor", "C0ffeeTime"))
+        + draw("123456789", rng.choice((2, 4)))
+        + rng.choice(("", "!", "$")),
+        "passphrase": "-".join(rng.sample(("maple", "otter", "brick", "violin", "cloud"), 4)),
     }
 
 
@@ -82,7 +113,7 @@ def trials(seeds):
             for command, output in cases:
                 for shape, secret in secrets(rng).items():
                     result = Result(output.replace("@@", secret, 1), seed % 2, bool(seed % 2))
-                    kept = digest(command, result, redactor).text
+                    kept = digest(command.replace("@@", secret), result, redactor, {}).text
                     pieces = (secret[at : at + 8] for at in range(len(secret) - 7))
                     yield setting, shape, kept, any(piece in kept for piece in pieces)
 
@@ -91,7 +122,7 @@ def main():
     total, leaked = Counter(), Counter()
     seeds = next((int(word) for word in sys.argv[1:] if word.isdecimal()), 100)
     for setting, shape, kept, has_leaked in trials(seeds):
-        group = f"{setting}, {'password' if shape == 'password' else 'key'}"
+        group = f"{setting}, {shape if 'pass' in shape else 'key'}"
         total[group] += 1
         leaked[group] += has_leaked
         if has_leaked and "--show" in sys.argv:

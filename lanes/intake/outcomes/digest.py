@@ -1,6 +1,7 @@
 """The text of an outcome: a command, how it ended, and the telling lines of its output."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ahocorasick_rs import BytesAhoCorasick
@@ -17,6 +18,7 @@ HEAD_CHARS, ERROR_CHARS, TAIL_CHARS = 300, 600, 400
 LINE_CHARS = 300
 GAP = "…"
 _READ_CHARS = 128_000  # agents cut output well below this, so more is a runaway log
+_SECRETS_KEPT = 100
 _LONGEST_LINE = 4000  # a longer one is minified code or encoded data
 
 _CONTROL = re.compile(
@@ -44,24 +46,44 @@ class Digest(NamedTuple):
     withheld: bool
 
 
-def digest(command: str, result: Result, redactor: Redactor) -> Digest:
-    """Describe how a command ended. Every text is redacted before it is cut."""
+def digest(command: str, result: Result, redactor: Redactor, typed: Mapping[str, str]) -> Digest:
+    """Describe how a command ended. Every text is redacted before it is cut.
+
+    `typed` holds the secrets that the session has used so far, each with the rule that found it.
+    """
     secrets = redactor.find(command)
-    shown = _shortened(replace(command, secrets, 0, len(command)), COMMAND_CHARS)
+    shown = _without(typed, replace(command, secrets, 0, len(command)))
+    shown = _shortened(shown, COMMAND_CHARS)
     lines = ["$ " + shown.replace("\n", "\n> "), _ending(result)]
     removed = len(secrets)
     withheld = result.withheld or _is_from_memlane(result.output) or prints_stored_data(command)
     if withheld:
         lines += _system_errors(shown, result.output) if result.failed else ()
     elif output := _plain(result.output):
-        for start, end, rule in secrets:  # output may repeat one without the words that mark it
-            if end - start > 3:
-                output = output.replace(command[start:end], marker(rule))
+        given = {command[start:end]: rule for start, end, rule in secrets if end - start > 3}
+        output = _without({**typed, **given}, output)
         output, ordinary = redactor.redact(without_private(output))
         kept, strict = _telling_lines(output, result.failed)
         lines += kept
         removed += ordinary + strict
     return Digest("\n".join(lines), removed, withheld)
+
+
+def note_secrets(text: str, redactor: Redactor, typed: dict[str, str]) -> None:
+    """Add a text's secrets to `typed`. One such as `postgres` is left out, being a word too."""
+    for start, end, rule in redactor.find(text):
+        secret = text[start:end]
+        if len(secret) >= (12 if secret.isalpha() else 6):
+            typed[secret] = rule
+    for oldest in list(typed)[:-_SECRETS_KEPT]:
+        del typed[oldest]
+
+
+def _without(secrets: Mapping[str, str], text: str) -> str:
+    """Output may repeat a secret without the words that marked it as one."""
+    for secret in sorted((each for each in secrets if each in text), key=len, reverse=True):
+        text = text.replace(secret, marker(secrets[secret]))
+    return text
 
 
 def _ending(result: Result) -> str:

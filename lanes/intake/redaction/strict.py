@@ -39,6 +39,20 @@ _ROOT = re.compile(r"(?:^|=)/(?:var|tmp|private|home|Users)/")
 _REFERENCE = re.compile(r"\s+(?:refs/|HEAD\b)")
 _DIGIT = re.compile(r"\d")
 _SYMBOL_INSIDE = re.compile(r"\w[!#$%^&*]+\w")
+_PASSPHRASE = re.compile(r"[a-z]{3,10}(?:-[a-z]{3,10}){3,}")
+# People make a password of a word and then a number, often with a symbol. Names in code and logs
+# look the same, so it must stand alone, outside any path, call or longer name.
+_HOMEMADE = re.compile(
+    r"(?<![\w./\\#$%+-])([A-Za-z][A-Za-z0-9@$]{2,18}[A-Za-z])([!#$%&*_-]?)(\d{2,6})([!#$%&*?]{0,2})"
+    r"(?![\w/(=-]|[.:]\w)",
+    re.ASCII,
+)
+_MAY_BE_HOMEMADE = re.compile(r"\d(?<=[a-z!#$%&*_-]\d)\d")
+_NUMBERED = re.compile(
+    r"(?i)test|error|issue|line|port|worker|thread|node|host|build|job|task|step|run|pull|fix|python"
+    r"|float|int|complex|base|sha|arm|amd|arch|linux|darwin|win|utf|iso|rfc|cp\d|java|jdk|gcc|clang"
+    r"|postgres|ubuntu|debian|feature|release|version|shard|page|item|session|checkpoint|commit|branch"
+)
 
 
 def redact_line(line: str, previous: str) -> tuple[str, int]:
@@ -49,6 +63,8 @@ def redact_line(line: str, previous: str) -> tuple[str, int]:
         found += _labelled(text, previous)
     if "=" in text and (variable := _VARIABLE.match(text)):
         found.append(variable.span(1))
+    if _MAY_BE_HOMEMADE.search(text):
+        found += [word.span() for word in _HOMEMADE.finditer(text) if _is_homemade(word)]
     if "://" in text:
         found += [match.span(match.lastindex or 0) for match in _IN_ADDRESS.finditer(text)]
     if not found:
@@ -76,7 +92,19 @@ def _labelled(text: str, previous: str) -> list[tuple[int, int]]:
     return found
 
 
+def _is_homemade(match: re.Match[str]) -> bool:
+    word, joint, number, ending = match.groups()
+    if len(match[0]) < 8 or not word.strip("0123456789abcdef"):
+        return False
+    if ending or joint not in ("", "-", "_", "#"):
+        return True
+    is_counted = bool(joint) and len(number) < 4  # as in `replica-12`
+    return not (is_counted or word.isupper() or _NUMBERED.search(word))
+
+
 def _could_be_one(word: str) -> bool:
+    if _PASSPHRASE.fullmatch(word):
+        return True
     has_sign = _DIGIT.search(word) or _SYMBOL_INSIDE.search(word) or wordiness(word) < 0.35
     return bool(has_sign) and word.isascii() and not _NOT_A_PASSWORD.fullmatch(word)
 

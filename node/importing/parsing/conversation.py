@@ -134,6 +134,7 @@ class Conversation:
         kept = (without_thinking if role == ASSISTANT else without_preambles)(own_words(text))
         if role == USER and not kept:
             if self.reading.copies and (draft := self._draft(role, text, identity, time, position)):
+                draft.spoken = len(text)
                 self.drafts.append(draft)
             return
         if role == USER:
@@ -141,7 +142,7 @@ class Conversation:
         form = form_of(kept) if role == USER else ""
         if not (draft := self._add(role, kept, identity, time, position, form)):
             return
-        draft.revision = int(kept != text)
+        draft.revision, draft.spoken = int(kept != text), len(text)
         if role == ASSISTANT:
             step = self.step = self.step or Step(record, time, position, self.line)
             step.draft, step.words = draft, kept
@@ -360,7 +361,7 @@ class Conversation:
                 form, subagent=context.is_subagent, parent=context.parent, folder=folder
             )
         # A copy is skipped only here, so that it counts towards later messages' ids as it used to.
-        if context.is_copy == self.reading.copies:
+        if context.is_copy == self.reading.copies or self.reading.originals_too:
             self.drafts.append(draft)
         return draft
 
@@ -388,6 +389,7 @@ class Conversation:
             event_time=context.time or reading.modified or None,
             estimated=self.estimated or time is None,
             record=record,
+            spoken=0,
         )
 
 

@@ -5,18 +5,18 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 from lanes.intake.drafts import Draft
 from node.common.projects import Project
+from node.common.settings import Outcomes
 from node.importing.parsing.decoding import BROKEN, decode
 from node.importing.parsing.places import Home
 from protocol.errors import InvalidInput
 
 T = TypeVar("T")
-Outcomes = Literal["all", "failures", "none"]  # the commands whose outcomes are kept
 
 
 class Seen(msgspec.Struct, array_like=True):
@@ -46,6 +46,7 @@ class Reading:
     warn: Callable[[str], None] = lambda message: None  # for input that is imported all the same
     outcomes: Outcomes = "all"
     copies: bool = False  # read only what is left out as a copy, or as not the speaker's own words
+    originals_too: bool = False  # with `copies`, read all the rest as well
     offset: int = 0  # bytes consumed, where the source can tell
     line: int = 0  # of the latest draft, where the source can tell
 

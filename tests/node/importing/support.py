@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from lanes.intake.facts import OUTCOME, RECAP, TITLE
+from lanes.shards.withdrawing import Withdrawn
 from node.importing import Importer, ImportSettings
 
 
@@ -13,6 +14,10 @@ class MemorySink:
         self.shards = {}  # (lane, fingerprint) -> Prepared
         self.saved = {}
         self.offered = 0
+        self.withdrawals = self
+
+    async def so_far(self):
+        return Withdrawn()
 
     async def store(self, shards, lane, revive=False):
         self.offered += len(shards)

@@ -1,6 +1,8 @@
 """What was done in a session, how it ended, and the words that arrived amid it."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import msgspec
 import pytest
@@ -307,6 +309,97 @@ async def test_outcomes_and_refusals_of_other_tools(tmp_path, tool):
     await machine.scan()
     assert machine.sink.one("Go.").body == "Go.\n\nRan: make\nRefused: drop"
     assert bodies(machine.sink, "outcome") == ["$ make\nFailed with exit status 2\nbroken"]
+
+
+def bubble(number, kind, text="", **tool):
+    value = {"type": kind, "text": text, "toolFormerData": tool or None}
+    return f"bubbleId:c:{number}", json.dumps(value)
+
+
+def cursor_editor(machine):
+    def run(number, command, **more):
+        return bubble(number, 2, name="run_terminal_cmd", params={"command": command}, **more)
+
+    rows = [
+        ("composerData:c", json.dumps({"composerId": "c"})),
+        bubble(1, 2, "Go."),
+        run(2, "make", status="completed", result='{"output": "broken", "exitCodeV2": 2}'),
+        run(3, "drop", status="cancelled", userDecision="rejected"),
+    ]
+    path = machine.home / ".config/Cursor/User/globalStorage/state.vscdb"
+    path.parent.mkdir(parents=True)
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("CREATE TABLE cursorDiskKV (key TEXT UNIQUE, value BLOB)")
+        db.executemany("INSERT INTO cursorDiskKV VALUES (?, ?)", rows)
+
+
+def cline_cli(machine, calls=None):
+    failure = {"query": "make", "result": "broken", "error": "Exit code 2", "success": False}
+    calls = calls or [
+        ("run_commands", {"commands": ["make"]}, {"content": json.dumps([failure])}),
+        ("run_commands", {"commands": ["drop"]}, {"content": "User denied it", "is_error": True}),
+    ]
+    messages = [{"id": "m", "role": "assistant", "content": "Go."}]
+    for key, (name, given, ending) in zip("ab", calls, strict=False):
+        asked = {"type": "tool_use", "id": key, "name": name, "input": given}
+        answered = {"type": "tool_result", "tool_use_id": key, **ending}
+        messages += [
+            {"role": "assistant", "content": [asked]},
+            {"role": "user", "content": [answered]},
+        ]
+    machine.write(".cline/data/sessions/c/c.messages.json", {"messages": messages})
+
+
+@pytest.mark.parametrize("write", [cursor_editor, cline_cli])
+async def test_outcomes_and_refusals_of_cursor_and_cline(tmp_path, write):
+    machine = Machine(tmp_path)
+    write(machine)
+    await machine.scan()
+    assert machine.sink.one("Go.").body == "Go.\n\nRan: make\nRefused: drop"
+    [outcome] = bodies(machine.sink, "outcome")
+    assert outcome.startswith("$ make\nFailed with exit status 2\nbroken")
+
+
+async def test_answers_in_other_tools(tmp_path):
+    machine, asked = Machine(tmp_path), {"questions": [{"id": "q", "question": "Which?"}]}
+    cline_cli(machine, [("ask_question", {"question": "Which?"}, {"content": "cline"})])
+    machine.write(ROLLOUT, [
+        codex("session_meta", id="t1"),
+        item("function_call", name="request_user_input", call_id="k", arguments=json.dumps(asked)),
+        item("function_call_output", call_id="k", output='{"answers":{"q":{"answers":["codex"]}}}'),
+    ])  # fmt: skip
+    call = gemini("", "success", output='{"answers": {"0": "gemini-cli"}}')
+    calls = [call | {"name": "ask_user", "args": asked}]
+    machine.write(
+        ".gemini/tmp/shop/chats/session-1.json",
+        {"messages": [{"type": "gemini", "toolCalls": calls}]},
+    )
+    request = {"name": "ask_user", "toolCallId": "k", "arguments": {"question": "Which?"}}
+    machine.write(".copilot/session-state/p/events.jsonl", [
+        event("assistant.message", toolRequests=[request]),
+        event("tool.execution_complete", toolCallId="k",
+              result={"content": "User selected: copilot-cli"}),
+    ])  # fmt: skip
+    state = {"status": "completed", "input": asked, "metadata": {"answers": [["opencode"]]}}
+    storage = ".local/share/opencode/storage"
+    machine.write(f"{storage}/message/s/m.json", {"role": "assistant"})
+    machine.write(f"{storage}/part/m/1.json", {"type": "tool", "tool": "question", "state": state})
+    await machine.scan()
+    answers = {c.agent: c.body for c in machine.sink.contents if facts_of(c).form == "answer"}
+    tools = ("cline", "codex", "gemini-cli", "copilot-cli", "opencode")
+    assert answers == {tool: f"Asked: Which?\nAnswer: {tool}" for tool in tools}
+
+
+async def test_output_does_not_repeat_a_secret_that_the_session_typed(tmp_path):
+    secret = "vexed.otter+kiln"
+    records = [
+        claude("user", f"Use DB_PASSWORD={secret} for this", "u1"),
+        claude("assistant", "Trying.", "a1"),
+        use("k", command="./check"),
+        result("k", f"rejected {secret} for app"),
+    ]
+    [outcome] = bodies(await scanned(tmp_path, SESSION, records), "outcome")
+    assert "otter" not in outcome and outcome.endswith("] for app")
 
 
 async def test_an_exported_row_keeps_its_facts(tmp_path):
