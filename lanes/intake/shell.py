@@ -6,6 +6,7 @@ scripts for other shells have. Nothing here is ever executed.
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -49,6 +50,7 @@ def commands(script: str) -> list[Command]:
     return [command for command in found if command.words or command.reads_file]
 
 
+@lru_cache(maxsize=1024)
 def program(word: str) -> str:
     return word.rpartition("/")[2].rpartition("\\")[2].lower().removesuffix(".exe")
 
@@ -95,7 +97,8 @@ def _commands(script: str, documents: list[str], depth: int) -> Iterator[Command
                         yield from _commands(quoted[2][inner.start() :], documents, depth + 1)
             if "\0" in text:
                 command.documents += [documents[int(n)] for n in _DOCUMENT.findall(text)]
-            word = _QUOTED.sub(_unquoted, text)
+            is_quoted = '"' in text or "'" in text or "\\" in text
+            word = _QUOTED.sub(_unquoted, text) if is_quoted else text
             if redirect == "<":
                 command.reads_file = word != "/dev/null"
             elif redirect in (">", ">>", "1>", "&>"):

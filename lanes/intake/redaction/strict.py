@@ -58,7 +58,7 @@ _NUMBERED = re.compile(
 def redact_line(line: str, previous: str) -> tuple[str, int]:
     """Return the line with markers, and their number. A label may end the `previous` line."""
     text = without_markers(line) if MARKER_START in line else line
-    found = _random(text) if _RUN.search(text) else []
+    found = _random(text)
     if previous.endswith(":") or _STEMS.find_matches_as_indexes(fold(text)):
         found += _labelled(text, previous)
     if "=" in text and (variable := _VARIABLE.match(text)):
@@ -132,7 +132,8 @@ def _random(text: str) -> list[tuple[int, int]]:
 
 
 def _is_random(run: str) -> bool:
-    pieces = "".join(
-        piece for piece in _PIECE.findall(run) if not piece.isdecimal() and wordiness(piece) < 0.55
-    )
+    long = _PIECE.findall(run)
+    if sum(map(len, long)) < 14:  # Most runs are paths of short words, which need no scoring.
+        return False
+    pieces = "".join(piece for piece in long if not piece.isdecimal() and wordiness(piece) < 0.55)
     return len(pieces) >= 14 and len(set(pieces)) > 7
