@@ -36,6 +36,7 @@ def around(view: View, shards: Sequence[int], block: int) -> list[int]:
         view["event_time"],
     )
     is_near = np.isin(blocks, blocks[chosen]) | np.isin(times, times[chosen])
+    is_near &= view["thread"] != 0
     found: list[int] = np.flatnonzero(
         view.shards() & is_near & (view["position"] % block > 0)
     ).tolist()

@@ -1,7 +1,7 @@
 """Makes attachments and later parts share the fate of their message.
 
 A device may store an outcome before it hears that its message was forgotten, and release 0.1.0
-knows of no attachments. So each device looks for such shards whenever its log has changed.
+knows of no attachments. So each device looks for such shards when it has news of either.
 """
 
 from collections.abc import Sequence

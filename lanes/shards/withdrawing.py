@@ -23,6 +23,8 @@ class Withdrawn:
         self.fingerprints: set[bytes] = set()
         # These are from `session_key`. A tombstone of release 0.1.0 names no session.
         self.sessions: set[bytes] = set()
+        # This rises with each withdrawal, and with whatever another device wrote.
+        self.news = 0
         self._row = 0
         self._keys: dict[int, int] = {}
         self._unopened: list[int] = []  # rows whose payloads have yet to arrive
@@ -39,6 +41,7 @@ class Withdrawn:
         rows = [*self._unopened, *column(log.db, query, self._row, last)]
         trails = log.reader.touched_by(rows) if rows else []
         self._unopened = [t.entries[0].row for t in trails if t.lane.id_key and not self._note(t)]
+        self.news += len(rows) - len(self._unopened) + _are_from_others(log, self._row, last)
         self._row = last
         return last < end
 
@@ -52,6 +55,13 @@ class Withdrawn:
             elif entry.kind == Kind.CAPTURE:
                 self.sessions.update(session_keys(content))
         return bool(opened)
+
+
+def _are_from_others(log: Log, after: int, last: int) -> bool:
+    query = """SELECT DISTINCT author FROM envelope
+        WHERE number IN (SELECT envelope FROM entry WHERE row > ? AND row <= ?)"""
+    own = {lane.identity.public for lane in log.lanes.values()}
+    return not own.issuperset(column(log.db, query, after, last))
 
 
 def ever_stored(log: Log, fingerprints: Sequence[bytes]) -> set[bytes]:

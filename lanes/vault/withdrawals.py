@@ -16,11 +16,12 @@ class Withdrawals:
     def __init__(self, storage: Storage) -> None:
         self._storage, self._withdrawn = storage, Withdrawn()
         self._independent: set[int] = set()  # shards that only look like a message's dependents
+        self._news = 0
         self._changed = asyncio.Event()
         storage.listeners.append(self._changed.set)
 
     def start(self) -> None:
-        self._storage.supervisor.start("dependents", self.spread, self._wait_for_change)
+        self._storage.supervisor.start("dependents", self._spread_news, self._wait_for_change)
 
     async def so_far(self) -> Withdrawn:
         storage = self._storage
@@ -46,6 +47,12 @@ class Withdrawals:
             self._independent.update(
                 await storage.on_log(dependents.bring_into_line, storage.log, batch)
             )
+
+    async def _spread_news(self) -> None:
+        """A search of all the index is too much to follow each of this device's own captures."""
+        if (news := (await self.so_far()).news) != self._news:
+            await self.spread()
+            self._news = news
 
     async def _wait_for_change(self) -> None:
         await self._changed.wait()

@@ -133,3 +133,21 @@ def test_the_setting_applies_when_saved(device):
         laptop.call("scan")
         assert len(stored(laptop, kind="outcome")) == count
     assert "outcomes" in laptop.run("config", "outcomes", "some", check=False).stderr
+
+
+def test_a_rescue_brings_back_the_outcomes_that_followed_a_braked_forget(device):
+    laptop, thief = device(MEMLANE_WATCH="0"), device("thief", MEMLANE_WATCH="0")
+    laptop.import_rows([{"body": f"filler {n}"} for n in range(100)])
+    work(laptop, OPENING)
+    laptop.invite(thief)
+    laptop.stop()
+    for words in ("filler", "Building."):
+        thief.call("forget", matching=words, yes=True)
+    thief.stop()
+    work(laptop, REST[:1])
+    thief.call("peer/add", address=laptop.call("status")["listening"])
+    laptop.call("sync")
+    wait_until(lambda: not stored(laptop, kind="outcome"))
+    laptop.run("lane", "rescue", "personal", "--yes")
+    assert stored(laptop, kind="outcome") == [OUTCOME]
+    assert hits(laptop, "Building.")
