@@ -4,7 +4,9 @@ import os
 import subprocess
 import sys
 import threading
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import IO
 
@@ -16,10 +18,11 @@ from protocol.limits import MIB
 
 # Isolated, and given the node's own path: the working directory may well have a `node` folder.
 _START = "import sys; sys.path[:] = sys.argv[1:]; from node.importing.worker import main; main()"
+_BATCHES_AHEAD = 16
 
 
 class Worker:
-    """Yields a job's batches. The pipe holds only a few, so the process waits for its reader."""
+    """Yields a job's batches. The process gets only a few ahead, and then waits for its reader."""
 
     def __init__(self) -> None:
         self._process = subprocess.Popen(
@@ -58,10 +61,14 @@ def main() -> None:
     _widen(replies)
     job = msgspec.msgpack.decode(_receive(requests), type=Job)
     threading.Thread(target=_exit_with_node, daemon=True).start()
-    with suppress(BrokenPipeError, KeyboardInterrupt):
+    # The node stops taking batches while it indexes, and reading must go on meanwhile.
+    sending = deque[Future[None]]()
+    with suppress(BrokenPipeError, KeyboardInterrupt), ThreadPoolExecutor(1) as sender:
         for batch in batches(job):
-            _send(replies, msgspec.msgpack.encode(batch))
-        _send(replies, b"")
+            sending.append(sender.submit(_send, replies, msgspec.msgpack.encode(batch)))
+            if len(sending) > _BATCHES_AHEAD:
+                sending.popleft().result()
+        sender.submit(_send, replies, b"")
     os._exit(0)
 
 
