@@ -5,6 +5,7 @@ Importing must add nothing that could repeat such a shard.
 
 from collections.abc import Sequence
 
+from lanes.index.documents import RULES
 from lanes.intake.facts import session_keys
 from lanes.log.lanes import Log
 from lanes.log.reader import Trail
@@ -47,6 +48,8 @@ class Withdrawn:
 
     def _note(self, trail: Trail) -> bool:
         opened = [entry for entry in trail.entries if entry.plain]
+        if any(entry.opened.content.kind == RULES for entry in opened):
+            return True  # A person's rules are sealed as a secret, and come from no session.
         for entry in opened:
             content = entry.opened.content
             self.fingerprints.add(content.fingerprint)

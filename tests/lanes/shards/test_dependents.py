@@ -96,7 +96,7 @@ def test_an_outcome_from_a_device_that_had_not_heard_goes_too(device, verb):
     desktop.stop()
     work(laptop, REST[:1])
     assert stored(laptop, kind="outcome") == [OUTCOME]
-    desktop.call("peer/add", address=laptop.call("status")["listening"])
+    desktop.call("peer/add", address=wait_until(lambda: laptop.call("status")["listening"]))
     for each in (laptop, desktop):
         wait_until(lambda each=each: not hits(each, "Building."))
         wait_until(lambda each=each: not stored(each, kind="outcome"))
@@ -145,7 +145,7 @@ def test_a_rescue_brings_back_the_outcomes_that_followed_a_braked_forget(device)
         thief.call("forget", matching=words, yes=True)
     thief.stop()
     work(laptop, REST[:1])
-    thief.call("peer/add", address=laptop.call("status")["listening"])
+    thief.call("peer/add", address=wait_until(lambda: laptop.call("status")["listening"]))
     laptop.call("sync")
     wait_until(lambda: not stored(laptop, kind="outcome"))
     laptop.run("lane", "rescue", "personal", "--yes")

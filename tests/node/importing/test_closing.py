@@ -6,6 +6,7 @@ import pytest
 
 from lanes.shards import forgetting
 from lanes.vault import Vault, VaultSettings
+from lanes.vault.projects import Change
 from node.importing import Importer, ImportSettings
 from node.operations.registry import call
 from tests.node.importing.sources.test_work import queue, result, use
@@ -188,3 +189,8 @@ async def test_a_row_does_not_bring_back_redacted_text_by_adding_a_label(home):
     assert [body for body in await home.bodies() if "gate" in body] == [
         "The gate opens to [redacted:text]."
     ]
+
+
+async def test_an_alias_is_not_a_withdrawal(home):
+    await home.vault.projects.change([Change("alias", "local/a", "local/b")])
+    assert (await home.vault.withdrawals.so_far()).fingerprints == set()
