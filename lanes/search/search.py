@@ -187,6 +187,12 @@ class Search:
     def same_message(self, db: Connection, shards: Sequence[int], block: int) -> list[list[int]]:
         return kin.same_message(self._columns(db).view, shards, block)
 
+    def around(self, db: Connection, shards: Sequence[int], block: int) -> list[int]:
+        return kin.around(self._columns(db).view, shards, block)
+
+    def left_behind(self, db: Connection, block: int) -> list[int]:
+        return kin.left_behind(self._columns(db).view, block)
+
     def same_text(self, db: Connection, shards: Sequence[int]) -> list[int]:
         return kin.same_text(self._columns(db).view, shards)
 

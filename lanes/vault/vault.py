@@ -29,6 +29,7 @@ from lanes.vault.members import Members
 from lanes.vault.peering import Peering
 from lanes.vault.projects import Projects
 from lanes.vault.recovery import Recovery
+from lanes.vault.withdrawals import Withdrawals
 from protocol.entries import Content, Kind, Sensitivity
 from protocol.facts import Role
 
@@ -49,7 +50,8 @@ class Vault:
         self._storage = storage = Storage(folder, settings)
         self.folder, self.settings = folder, settings
         self.supervisor = storage.supervisor
-        self.choose = Choose(storage)
+        self.withdrawals = Withdrawals(storage)
+        self.choose = Choose(storage, self.withdrawals)
         self.members, self.projects = Members(storage), Projects(storage)
         self.lanes, self.care, self.peering = Lanes(storage), Care(storage), Peering(storage)
         self.recovery = Recovery(storage)
@@ -64,6 +66,7 @@ class Vault:
 
     async def __aenter__(self) -> "Vault":
         await self._storage.__aenter__()
+        self.withdrawals.start()
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -153,6 +156,8 @@ class Vault:
 
     async def settle(self) -> None:
         """Return when all that is stored is searchable, and all that is forgotten is erased."""
+        await self._storage.finish_copies()
+        await self.withdrawals.spread()
         await self._storage.settle()
 
     # Reading.

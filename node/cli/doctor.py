@@ -20,9 +20,7 @@ _COLOURS = {"ok": "green", "note": "yellow", "fault": "red"}
 @click.option("--rebuild-index", is_flag=True, help="Make the index afresh from the log first.")
 @click.option("--redact", is_flag=True, help="Remove credentials that today's rules find.")
 @click.option("--salvage", is_flag=True, help="Rebuild a damaged log from what is readable.")
-@click.option(
-    "--forget-copies", is_flag=True, help="Erase chats that Codex copied from other agents."
-)
+@click.option("--forget-copies", is_flag=True, help="Erase what 0.1.0 mistook for someone's words.")
 @plan_options
 def doctor(
     rebuild_index: bool, redact: bool, salvage: bool, forget_copies: bool, **options: Any

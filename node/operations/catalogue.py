@@ -117,7 +117,11 @@ class Catalogue:
                 excluded |= {each for each in directory.domains(project) if each != keyless(each)}
         projects = tuple(sorted(excluded))
         return ImportSettings(
-            chosen.exclude_tools, projects, chosen.exclude_paths, chosen.redact_patterns
+            chosen.exclude_tools,
+            projects,
+            chosen.exclude_paths,
+            chosen.redact_patterns,
+            chosen.outcomes,
         )
 
     async def note_renames(self, renamed: Mapping[str, str]) -> None:

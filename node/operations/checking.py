@@ -61,7 +61,7 @@ async def doctor(caller: Caller, request: Doctor) -> Diagnosis:
 
 @operation("forget/copies")
 async def forget_copies(caller: Caller, request: Confirmable) -> Forgotten:
-    """Erase the chats that Codex copied from other agents, once the plan is confirmed."""
+    """Erase what release 0.1.0 mistook for someone's words, once the plan is confirmed."""
     if ids := await copies.stored_copies(caller.node):
         return await forget(caller, Forget(ids=ids, yes=request.yes, plan=request.plan))
     return Forgotten(done=True, as_of=moment(times.now()))

@@ -54,7 +54,10 @@ async def forget(caller: Caller, request: Forget) -> Forgotten:
     named = await _named(caller, request)
     numbers = await vault.choose.with_parts(named)
     if parts := len(numbers) - len(named):
-        planner.notes.append(f"That includes {count(parts, 'other part')} of the same messages.")
+        planner.notes.append(
+            f"That includes {count(parts, 'other part')} of the same messages, counting their "
+            "outcomes and any title or recap that repeats them."
+        )
     others = await vault.choose.to_forget(await vault.choose.copies_of(numbers))
     if request.copies:
         wanted = [n for each in others if request.lane in (None, each.lane) for n in each.numbers]

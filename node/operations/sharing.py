@@ -22,6 +22,7 @@ class Share(Confirmable, kw_only=True):
     lane: str
     id: Id | None = None
     project: Annotated[str, about("All of this project in `personal`")] | None = None
+    outcomes: Annotated[bool, about("Also the results of its commands")] = False
     cwd: Annotated[str, about("What a project such as `.` is relative to")] = ""
 
 
@@ -46,7 +47,7 @@ async def share(caller: Caller, request: Share) -> Shared:
     numbers = await vault.choose.by_filters(await filters_of(caller, where))
     if not numbers:
         raise InvalidInput(f"{PERSONAL} has nothing of that: see `memlane project list`")
-    chosen = await vault.choose.to_share(numbers, lane)
+    chosen = await vault.choose.to_share(numbers, lane, request.outcomes)
     shards = count(len(chosen.numbers), "shard")
     if chosen.numbers:
         samples = await vault.samples(chosen.numbers[:SAMPLES], Showing(revealed_to(caller)))

@@ -6,6 +6,7 @@ import sys
 import time
 from contextlib import suppress
 
+from lanes.shards.withdrawing import Withdrawn
 from node.importing import Importer, ImportSettings
 
 IDLE_SECONDS = 10
@@ -13,9 +14,12 @@ IDLE_SECONDS = 10
 
 class CountingSink:
     def __init__(self):
-        self.saved = {}
+        self.saved, self.withdrawals = {}, self
 
-    async def store(self, shards, lane):
+    async def so_far(self):
+        return Withdrawn()
+
+    async def store(self, shards, lane, revive=False):
         return ["created"] * len(shards)
 
     async def bookmarks(self):
