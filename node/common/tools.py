@@ -12,6 +12,12 @@ TOOLS = (
     "opencode",
     "vscode-chat",
     "cline",
+    "qwen-code",
+    "pi",
+    "kimi-code",
+    "goose",
+    "kilo-code",
+    "continue",
 )
 
 _FOLDER_VARIABLES = (
@@ -21,10 +27,18 @@ _FOLDER_VARIABLES = (
     "CLINE_DIR",
     "CLINE_SESSION_DATA_DIR",
     "CODEX_HOME",
+    "CONTINUE_GLOBAL_DIR",
     "COPILOT_HOME",
     "CURSOR_CONFIG_DIR",
     "GEMINI_CLI_HOME",
+    "GOOSE_PATH_ROOT",
+    "KILO_DB",
+    "KIMI_CODE_HOME",
     "OPENCODE_DB",
+    "PI_CODING_AGENT_DIR",
+    "PI_CODING_AGENT_SESSION_DIR",
+    "QWEN_HOME",
+    "QWEN_RUNTIME_DIR",
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",
 )

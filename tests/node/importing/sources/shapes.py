@@ -12,6 +12,15 @@ NINE_O_CLOCK = 1_772_614_800  # 2026-03-04T09:00:00Z
 U, A = "user", "assistant"
 CURSOR = ".config/Cursor/User"
 CLINE = ".config/Code/User/globalStorage/saoudrizwan.claude-dev"
+QWEN = ".qwen/projects/-gone-shop"
+KIMI = ".kimi-code/sessions/wd_shop/session_k1"
+
+# The histories of Qwen Code, pi, Kimi Code, Goose, Kilo Code and Continue are cut from what those
+# clients wrote while a scripted model gave these replies.
+CHECKED = "Checking the file.\n\nRan: cat a.txt\nRan: ls missing.txt"
+EDITED = "Fixing the greeting.\n\nEdited: b.txt"
+REFUSED = "Removing it.\n\nRefused: rm -rf a.txt"
+COUNTED = "There are two files.\n\nRan: ls"
 
 # A time is seconds after nine o'clock; in a list, an estimate; None, an estimate of any value.
 # fmt: off
@@ -99,6 +108,49 @@ SHAPES = {
     ]),
     "cline-api.json": (".cline/data/tasks/1772614800000/api_conversation_history.json", [
         (U, "Add a header", [0]), (A, "Header added.", [0]),
+    ]),
+    "qwen-code.jsonl": (f"{QWEN}/chats/q1.jsonl", [
+        (U, "Fix the greeting", 0), (A, CHECKED, 1), (A, EDITED, 5),
+        (A, "The greeting is fixed.", 7),
+        (U, "Count the files in @a.txt", 9), (A, "Delegating.", 10),
+        (A, "Two, says the helper.", 12),
+        (U, "Delete the file", 13), (A, "Asking.", 14),
+        (U, "Asked: Which greeting?\nAnswer: hi", 15), (A, REFUSED, 16),
+        (U, "Leave it", 18), (A, "I left it.", 19),
+    ]),
+    "qwen-code-subagent.jsonl": (f"{QWEN}/subagents/q1/agent-1.jsonl", [(A, COUNTED, 4)]),
+    "pi.jsonl": (".pi/agent/sessions/--gone-shop--/2026-03-04T09-00-00-000Z_p1.jsonl", [
+        (U, "Fix the greeting", 4), (A, CHECKED, 5), (A, EDITED, 9),
+        (A, "The greeting is fixed.", 11),
+        (U, "Delete the file", 12), (A, REFUSED, 14), (A, "I left it.", 16),
+        (U, "Ran: git status -s", 17),
+    ]),
+    "kimi-code.jsonl": (f"{KIMI}/agents/main/wire.jsonl", [
+        (U, "Fix the greeting", 3), (A, CHECKED, 6), (A, EDITED, 11),
+        (A, "The greeting is fixed.", 15),
+        (U, "Delete the file", 17), (A, REFUSED, 18), (A, "I left it.", 22),
+    ]),
+    "kimi-code-subagent.jsonl": (f"{KIMI}/agents/agent-0/wire.jsonl", [(A, COUNTED, 7)]),
+    "goose.sql": (".local/share/goose/sessions/sessions.db", [
+        (U, "Fix the greeting", 0), (A, CHECKED, 0), (A, EDITED, 0),
+        (A, "The greeting is fixed.", 0),
+        (U, "Count the files", 0), (A, "Delegating.", 0), (A, "Two, says the helper.", 1),
+        (A, COUNTED, 1),
+        (U, "Try another way", 1), (A, "Forked answer.", 1),
+        (U, "Delete the file", 1), (A, REFUSED, 1), (A, "I left it.", 1),
+    ]),
+    "kilo-code.sql": (".local/share/kilo/kilo.db", [
+        (U, "Fix the greeting", 0), (A, CHECKED, 1), (A, EDITED, 3),
+        (A, "The greeting is fixed.", 4),
+        (U, "Count the files", 5), (A, "Delegating.", 6), (A, "Two, says the helper.", 10),
+        (A, COUNTED, 9),
+        (U, "Try another way", 11), (A, "Forked answer.", 12),
+        (U, "Delete the file", 13), (A, REFUSED, 14),
+    ]),
+    "continue.json": (".continue/sessions/c1.json", [
+        (U, "Fix the greeting", None), (A, CHECKED, None), (A, EDITED, None),
+        (A, "The greeting is fixed.", None),
+        (U, "Delete the file", None), (A, REFUSED, None),
     ]),
     "aider.md": ("files/.aider.chat.history.md", [
         (U, "Cache the totals\nper customer", None),
