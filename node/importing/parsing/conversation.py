@@ -186,12 +186,12 @@ class Conversation:
         if draft := self.aside(role, text, record, None, form):
             draft.kind = facts.TITLE
 
-    def with_title(self, title: object) -> list[Draft]:
+    def with_title(self, title: object, form: str = "") -> list[Draft]:
         """Return the drafts of a conversation that was read whole, after its title's."""
         if not (count := len(self.drafts)):
             return []
         self.position = 0
-        self.titled(title)
+        self.titled(title, form)
         # The title goes first, because only the last draft may grow without all being sent again.
         return self.drafts[count:] + self.drafts[:count]
 

@@ -18,6 +18,9 @@ class Workspace(Struct):
 def workspace_folder(storage: Path) -> str:
     """The folder that a `workspaceStorage/<hash>` stands for, local or remote."""
     described = companion(storage / "workspace.json", Workspace) or Workspace()
-    uri = described.folder or (described.workspace or "").rpartition("/")[0]
+    return folder_of(described.folder or (described.workspace or "").rpartition("/")[0])
+
+
+def folder_of(uri: str) -> str:
     _, slash, path = uri.partition("://")[2].partition("/")
     return unquote(slash + path)

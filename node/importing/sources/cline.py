@@ -88,6 +88,7 @@ class Description(Struct):
 def places(home: Home) -> list[Place]:
     data = home.folder("CLINE_DATA_DIR", home.folder("CLINE_DIR", ".cline") / "data")
     editors = home.editor_folders(*VS_CODE, "Cursor", "Windsurf")
+    editors.append(home.path / ".vscode-server/data/User")  # over SSH or WSL
     roots = [data, *(user / "globalStorage/saoudrizwan.claude-dev" for user in editors)]
     return [
         Place(home.folder("CLINE_SESSION_DATA_DIR", data / "sessions"), ("*/*.messages.json",)),

@@ -2,6 +2,7 @@
 
 import re
 
+from lanes.intake.drafts import Result
 from node.importing.parsing.conversation import Conversation
 from node.importing.parsing.decoding import decode_or_none, text_of
 from node.importing.parsing.results import answer_in, field, result_of
@@ -34,8 +35,15 @@ def add(conversation: Conversation, recorded: list[Call], time: int | None) -> N
             conversation.answered(asked, f"{conversation.context.thread}/{each.id}", time)
         elif each.status == "error":
             conversation.ended(call, result_of(error, failed=True))
-        elif each.status == "success" and (start := _OUTPUT.search(text)):
-            # Later releases state the exit code only when it is not zero.
-            killed = _SIGNAL.search(text)
-            status = (_STATUS.findall(text) or [None if killed else 0])[-1]
-            conversation.ended(call, result_of(_ADDED.sub("", text[start.end() :]), status, killed))
+        elif each.status == "success" and (result := command_result(text)):
+            conversation.ended(call, result)
+
+
+def command_result(text: str) -> Result | None:
+    """Read what the shell tool told the model. Return None if the text is of another kind."""
+    if not (start := _OUTPUT.search(text)):
+        return None
+    # Later releases state the exit code only when it is not zero.
+    killed = _SIGNAL.search(text)
+    status = (_STATUS.findall(text) or [None if killed else 0])[-1]
+    return result_of(_ADDED.sub("", text[start.end() :]), status, killed)

@@ -34,7 +34,9 @@ class Registry(Struct):
 
 
 def places(home: Home) -> list[Place]:
-    return [Place(home.folder("GEMINI_CLI_HOME", "") / ".gemini/tmp", _PATTERNS)]
+    root = home.folder("GEMINI_CLI_HOME", "")
+    # Under its macOS sandbox, Gemini CLI keeps everything in the second folder.
+    return [Place(root / each, _PATTERNS) for each in (".gemini/tmp", ".cache/.gemini/tmp")]
 
 
 def read(reading: Reading) -> Iterator[Draft]:

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -70,13 +70,17 @@ class Stored(NamedTuple):
 
 def places(home: Home) -> list[Place]:
     root = home.folder("XDG_DATA_HOME", ".local/share") / "opencode"
-    found = [
-        Place(root, ("opencode.db", "opencode-*.db"), database_stamp, polled=True),
+    return [
+        *databases(root, ("opencode.db", "opencode-*.db"), home.environ.get("OPENCODE_DB")),
         Place(root / "storage/session", ("*/*.json",), _tree_stamp),
         Place(root / "storage/message", ("*",), _orphan_stamp),
     ]
-    if name := home.environ.get("OPENCODE_DB"):
-        named = root / name
+
+
+def databases(root: Path, usual: tuple[str, ...], chosen: str | None) -> list[Place]:
+    found = [Place(root, usual, database_stamp, polled=True)]
+    if chosen:
+        named = root / chosen
         found.append(Place(named.parent, (named.name,), database_stamp, polled=True))
     return found
 
@@ -90,7 +94,7 @@ def read(reading: Reading) -> Iterator[Draft]:
     elif path.is_dir():
         yield from _read_tree(reading, path.parents[1], path.name, Session(path.name))
     else:
-        yield from _read_database(reading)
+        yield from read_database(reading)
 
 
 def _tree_stamp(path: str) -> Stamp:
@@ -133,7 +137,10 @@ def _read_tree(reading: Reading, storage: Path, name: str, session: Session) -> 
     yield from reading.unseen(_drafts(reading, session, messages))
 
 
-def _read_database(reading: Reading) -> Iterator[Draft]:
+def read_database(
+    reading: Reading, revise: Callable[[Iterable[Stored]], list[Stored]] = list
+) -> Iterator[Draft]:
+    """Yield what is new. A tool that is built on OpenCode can `revise` each session's messages."""
     with opened(reading.path) as db, reading.conversations() as seen:
         present = tables(db)
         sessions: dict[str, Session] = {}
@@ -149,7 +156,7 @@ def _read_database(reading: Reading) -> Iterator[Draft]:
                 mark = seen.setdefault(f"{generation}/{name}", Seen())
                 version = f"{rows} {text_digest(text_of(session.title))}"
                 if mark.version != version:
-                    drafts = _drafts(reading, session, list(load(db, reading, name)))
+                    drafts = _drafts(reading, session, revise(load(db, reading, name)))
                     mark.version = version
                     yield from advance(mark, drafts)
 
@@ -162,7 +169,9 @@ def _sessions(db: sqlite3.Connection, table: str) -> dict[str, Session]:
 
 
 def _versions(db: sqlite3.Connection, table: str) -> dict[str, str]:
-    rows = db.execute(f"SELECT session_id, count(*), total(time_updated) FROM {table} GROUP BY 1")
+    """Sessions come in the order of writing, so that a fork follows the session that it copies."""
+    columns = "session_id, count(*), total(time_updated)"
+    rows = db.execute(f"SELECT {columns} FROM {table} GROUP BY 1 ORDER BY min(rowid)")
     return {session: f"{count} {times}" for session, count, times in rows if text_of(session)}
 
 

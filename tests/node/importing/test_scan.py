@@ -153,7 +153,8 @@ async def test_the_worker_ignores_the_working_directory(machine, monkeypatch, tm
         install(machine, name)
     report = await machine.scan()
     histories = [messages for at, messages in SHAPES.values() if not at.startswith("files")]
-    assert (report.created, report.problems) == (sum(map(len, histories)) + 1, [])  # one outcome
+    assert (len(machine.sink.contents), report.problems) == (sum(map(len, histories)), [])
+    assert report.created == len(machine.sink.shards)
 
 
 async def test_a_worker_that_dies_is_an_error(machine, monkeypatch):

@@ -11,10 +11,16 @@ const TOOLS = new Map([
   ["claude-code", "Claude Code"],
   ["cline", "Cline"],
   ["codex", "Codex"],
+  ["continue", "Continue"],
   ["copilot-cli", "Copilot CLI"],
   ["cursor", "Cursor"],
   ["gemini-cli", "Gemini CLI"],
+  ["goose", "Goose"],
+  ["kilo-code", "Kilo Code"],
+  ["kimi-code", "Kimi Code"],
   ["opencode", "OpenCode"],
+  ["pi", "pi"],
+  ["qwen-code", "Qwen Code"],
   ["vscode-chat", "VS Code chat"],
 ]);
 const COLUMNS = { found: "Files", imported: "Messages", redactions: "Redactions" };
