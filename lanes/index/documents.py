@@ -2,6 +2,7 @@
 
 from msgspec import structs
 
+from lanes.intake.facts import facts_of
 from lanes.log.reader import LogReader, Trail
 from lanes.search.types import Document, Link
 from protocol.entries import Kind, Sensitivity
@@ -28,6 +29,7 @@ def documents_of(log: LogReader, trail: Trail, shard: Shard) -> list[Document]:
     """Return the shard, then its amendments. A secret is found by its title and tags alone."""
     content, number = shard.content, trail.document
     secret = shard.sensitivity >= Sensitivity.SECRET
+    facts = facts_of(content)
     document = Document(
         number,
         number,
@@ -57,6 +59,9 @@ def documents_of(log: LogReader, trail: Trail, shard: Shard) -> list[Document]:
         _links(log, trail, shard) if shard.links else (),
         len(trail.entries) > 1 and sum(e.kind == Kind.CAPTURE for e in trail.entries) > 1,
         content.branch,
+        facts.form,
+        facts.failed,
+        facts.output_withheld,
     )
     if secret or not shard.amendments:
         return [document]

@@ -43,6 +43,7 @@ RECORD = np.dtype(
         ("linked", "?"),
         ("amended", "?"),
         ("recaptured", "?"),
+        ("manner", "u1"),
         ("shard", "<i4"),
         # The columns from here on follow from the body alone.
         ("digest", "<u4"),
@@ -50,6 +51,7 @@ RECORD = np.dtype(
         ("length", "<i4"),
         ("label", "<u4"),
         ("asks", "?"),
+        ("edits", "?"),
         *((name, "<u8") for name in BIT_COLUMNS),
         ("model", "<u4"),  # This is the tag of the model that the bits came from.
     ]

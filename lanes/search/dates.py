@@ -1,8 +1,8 @@
-"""Dates that a query names, in English or ISO 8601, as spans of local time."""
+"""Dates that a query names, in English or ISO 8601, as spans of the caller's time."""
 
 import re
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 
 Span = tuple[datetime, datetime]
 
@@ -93,19 +93,23 @@ _FORMS: list[tuple[str, Callable[[dict[str, str], datetime], list[Span]]]] = [
 _HINT = re.compile(rf"\b({MONTHS.replace(' ', '|')}|19|20|last|past|this|ago|tonight)|day")
 
 
-def named_dates(text: str, now: int) -> tuple[list[tuple[int, int]], str]:
+def named_dates(
+    text: str, now: int, zone: tzinfo | None = None
+) -> tuple[list[tuple[int, int]], str]:
     """Return the spans of time that the text names, in microseconds, and the text without them."""
-    today = datetime.fromtimestamp(now / 1e6).replace(hour=0, minute=0, second=0, microsecond=0)
+    today = datetime.combine(datetime.fromtimestamp(now / 1e6, zone).date(), datetime.min.time())
     spans: list[Span] = []
     for pattern, read in _FORMS if _HINT.search(text.lower()) else ():
         form = re.compile(rf"(?<![\w/.-])(?:{pattern})(?![\w/-])", re.IGNORECASE | re.ASCII)
         for match in list(form.finditer(text))[:MOST_DATES]:
             spans += read({k: (v or "").lower() for k, v in match.groupdict().items()}, today)
             text = text.replace(match[0], " ", 1)
-    return [(_microseconds(start), _microseconds(end)) for start, end in spans], text
+    return [(_microseconds(start, zone), _microseconds(end, zone)) for start, end in spans], text
 
 
-def _microseconds(moment: datetime) -> int:
+def _microseconds(moment: datetime, zone: tzinfo | None) -> int:
+    if zone:
+        return int(moment.replace(tzinfo=zone).timestamp()) * 1_000_000
     epoch = datetime.fromtimestamp(86_400)  # Windows has no local time before 1970
     if moment < epoch:
         return (moment - epoch + timedelta(days=1)) // timedelta(microseconds=1)

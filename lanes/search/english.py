@@ -25,7 +25,16 @@ see saw seen, sell sold, send sent, show shown, sing sang sung, sleep slept, spe
 spend spent, stick stuck, take took taken, teach taught, tell told, think thought,
 throw threw thrown, understand understood, wear wore worn, win won, write wrote written
 """
-IRREGULAR_FORMS = [group.split() for group in _IRREGULAR.split(",")]
+# Nor does it know programmers' short forms, or that Britain and America spell differently.
+_VARIANTS = """
+application app, argument arg, authentication auth, configuration config, database db,
+dependency dep deps, directory dir folder, documentation doc, environment env, function func,
+library lib, message msg, package pkg, parameter param, production prod, repository repo,
+specification spec, temporary temp tmp, variable var, analyse analyze, behaviour behavior,
+catalogue catalog, centre center, colour color, initialise initialize init, licence license,
+normalise normalize, optimise optimize, organise organize, serialise serialize
+"""
+IRREGULAR_FORMS = [group.split() for group in f"{_IRREGULAR},{_VARIANTS}".split(",")]
 
 # A text that says when something happened usually has one of these.
 _TIME_WORDS = """

@@ -5,11 +5,13 @@ from math import log
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from lanes.search.columns import Array, View, among
 from lanes.search.fulltext import PART_IDS
 from lanes.search.postings import Lookup, Postings, distinct
-from lanes.search.question import Atom, Question, Term
+from lanes.search.question import Atom, Question
+from lanes.search.types import Term
 
 SATURATION = 0.9  # This is BM25's k1.
 LENGTH_EFFECT = 0.4  # This is BM25's b.
@@ -40,6 +42,7 @@ class Keywords:
         self, lookup: Lookup, view: View, mask: Array, question: Question, weights: Array
     ) -> None:
         self._lookup, self._view, self._mask = lookup, view, mask
+        self._asked = question.terms
         self.documents = int(np.count_nonzero(mask))
         self._amended = bool(view["amended"].any())
         sample = slice(None, None, self.documents // LENGTH_SAMPLE | 1)
@@ -51,13 +54,16 @@ class Keywords:
         self.total = np.zeros(view.size, np.float32)
         # Coverage is the share of the question's words that each shard has.
         self.coverage = np.zeros(view.size, np.float32)
-        attainable = 0.0
+        # These are the question's terms, each weighed by its rarity too.
+        self.terms: list[Term] = []
         for term, weight in zip(question.terms, weights.tolist(), strict=True):
             self.bodies.append(self._in_bodies(lookup.occurrences("body", term), weight))
             matches = len(self.bodies[-1].shards)
             self.headings.append(self._in_headings(term, weight, matches))
             self.coverage[self._having(-1)] += weight / float(weights.sum())
-            attainable += weight * self._rarity(max(matches, len(self.headings[-1].shards), 1))
+            rarity = self._rarity(max(matches, len(self.headings[-1].shards), 1))
+            self.terms.append(structs.replace(term, weight=weight * rarity))
+        attainable = sum(term.weight for term in self.terms)
         self._add(self.bodies + self.headings)
         # `everywhere` has the words that are in so many shards that they tell none apart.
         often = max(COMMON_SHARE * self.documents, COMMON_COUNT)
@@ -70,6 +76,33 @@ class Keywords:
         }
         self.atoms = [self._atom(atom, known.get(atom)) for atom in question.atoms]
         self._add(self.atoms)
+
+    def unknown(self, readable: int) -> list[Term]:
+        """Return the query's whole words that are in no text that the caller may read."""
+        found = zip(self._asked, self.terms, self.bodies, self.headings, strict=True)
+        return [
+            term
+            for asked, term, bodies, headings in found
+            if asked.weight == 1
+            and not len(headings.shards)
+            and not (self._view["sensitivity"][bodies.shards] <= readable).any()
+        ]
+
+    def shares(self, shards: Array) -> Array:
+        """Return the share of the terms' weight that each shard has, wherever in it."""
+        weights = np.array([term.weight for term in self.terms])
+        has = [np.isin(shards, self._having(term)) for term in range(len(weights))]
+        found: Array = (
+            weights @ has / weights.sum() if len(shards) and has else np.zeros(len(shards))
+        )
+        return found
+
+    def in_threads(self, threads: Array) -> Array:
+        """Return the share of the question's weight that occurs anywhere in each thread."""
+        shares = np.zeros(len(threads))
+        for term, hits in zip(self.terms, self.bodies, strict=True):
+            shares += term.weight * among(threads, self._view["thread"][hits.shards])
+        return shares / max(sum(term.weight for term in self.terms), 1e-9)
 
     def _having(self, term: int) -> Array:
         return np.concatenate([self.bodies[term].shards, self.headings[term].shards])

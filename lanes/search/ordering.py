@@ -4,13 +4,15 @@ import numpy as np
 
 from lanes.search.columns import Array, View, best
 from lanes.search.graph import Tie
+from lanes.search.manner import Manner
 from lanes.search.signals import Signals, total
 from lanes.search.types import Ranked
 
 SUPERSEDED = 0.3
 CONFLICTING = 0.3  # A shard that contradicts a hit may fall no further than this behind it.
 JUST_BELOW = 0.001
-BORROWED = ("neighbours", "reply", "thread", "graph")
+ANSWERS_AHEAD = 3  # This many statements come before any shard that states nothing.
+BORROWED = ("neighbours", "reply", "thread", "graph", "prompt")
 
 
 def expired(view: View, ids: Array, now: int) -> Array:
@@ -54,6 +56,28 @@ def cap_borrowed_scores(parts: Signals) -> None:
         excess = np.clip(scores - scores[own].max() + JUST_BELOW, 0, borrowed) * ~own
         kept = 1 - excess / np.maximum(borrowed, 1e-9)
         parts |= {name: parts[name] * kept for name in BORROWED}
+
+
+def put_answers_first(
+    view: View, ids: Array, parts: Signals, related: Array, answers: Array
+) -> None:
+    """A question's answer goes before it. Without one, it falls behind what does state something.
+
+    So does a reply that only announces a look. `answers` has each shard's answer, or 0.
+    """
+    manners, scores = view["manner"][ids], total(parts)
+    places = np.searchsorted(ids, answers).clip(max=len(ids) - 1)
+    is_question = manners == Manner.QUESTION
+    answered = is_question & (ids[places] == answers)
+    placed = scores.copy()
+    np.maximum.at(placed, places[answered], scores[answered] + JUST_BELOW)
+    related[places[answered & related]] = True
+    is_idle = (is_question & ~answered) | (manners == Manner.LOOKING)
+    states = related & ~is_question & ~is_idle & (manners != Manner.SILENT)
+    if is_idle.any() and states.any():
+        ceiling = np.sort(placed[states])[-ANSWERS_AHEAD:][0] - JUST_BELOW
+        placed[is_idle] -= max(placed[is_idle].max() - ceiling, 0)
+    parts["answer"] = placed - scores
 
 
 def follow_links(ids: Array, parts: Signals, related: Array, links: set[Tie]) -> None:

@@ -7,8 +7,8 @@ import numpy as np
 from lanes.search.columns import Array, integers
 from lanes.search.english import STOP_WORDS
 from lanes.search.fulltext import PART_IDS, Kind, table_of
-from lanes.search.question import Term
 from lanes.search.schema import select
+from lanes.search.types import Term
 from lanes.system.database import Connection
 
 LAST_CHARACTER = "\U0010ffff"

@@ -1,12 +1,14 @@
 """A query's text, taken apart into what to look for."""
 
 import re
+from datetime import tzinfo
 from functools import cache
 
 from msgspec import Struct
 
 from lanes.search.dates import named_dates
 from lanes.search.english import IRREGULAR_FORMS, STOP_WORDS
+from lanes.search.types import Term
 from lanes.search.words import UNSPACED, WORD, fold, paired, parts, stems
 
 CHARACTERS = 2000
@@ -15,12 +17,39 @@ ATOMS = 6
 ATOM_WORDS = 24
 SHORTEST_PREFIX = 3
 PART_WEIGHT = 0.5  # This weighs one part of a camelCase name.
-FAINT_WEIGHT = 0.2  # This weighs a word in a date, or one character of an unspaced word.
+FAINT_WEIGHT = 0.2  # This weighs an incidental word, or one character of an unspaced word.
 
 _QUOTED = re.compile(r'"([^"\n]{3,200})"|`([^`\n]{3,200})`')
 _JOINED = re.compile(r"[0-9A-Za-z]+(?:[-_./\\:@]{1,3}[0-9A-Za-z]+)*")
 _CODE_LIKE = re.compile(r"[_./\\:@]|\d{3}|[A-Za-z]-?\d|[a-z][A-Z]|^[A-Z]{6}|-\w+-")
 _ASKS_WHEN = re.compile(r"\W*(when|how long|(what|which) (year|month|day|date))\b", re.IGNORECASE)
+# These words say what kind of answer is wanted, and the answer itself does not have them.
+_FRAME = re.compile(
+    r"^\W*(?:(?:find|show)(?: me)? )?(?:the|that|which) "
+    r"(?:conversation|session|chat|thread|discussion|one) (?:where|in which|about|when)\b"
+    r"|^\W*(?:do you remember|remind me|tell me)\b|\b(?:which|what) command\b",
+    re.IGNORECASE,
+)
+# The same error comes back with another line number, folder, address or time.
+_INCIDENTAL = re.compile(
+    r"(?<![\w./\\@~-])(?:[\w./\\@~-]+\.[A-Za-z]{1,5}(?::\d+(?::\d+)?\b|\(\d+,\d+\))(?=:|\s+\S)"
+    r"|(?:[A-Za-z]:|~)?(?:[/\\][\w.@-]+){2,}(?=[/\\][\w.@-]+[/\\]\w))"
+    r"|(?<=\w)(?<!\d):\d+:\d+\b|\bline \d+|\b0x[0-9a-f]{9,}|\b\d\d:\d\d:\d\d[.\d]*"
+)
+_WANTS = {
+    "reason": re.compile(r"\bwhy\b|\breason|\bwhat (?:is|was) \S+ for\b", re.IGNORECASE),
+    "command": re.compile(
+        r"\bcommand\b|one-liner|^\W*how (?:did|do|can|to)\b|\b(?:i|we) r[au]n\b", re.IGNORECASE
+    ),
+    "value": re.compile(r"\bversion\b|^\W*(?:how (?:long|many|much|big)|when)\b", re.IGNORECASE),
+    "session": re.compile(r"\b(?:conversation|session|chat) where|^\W*where did\b", re.IGNORECASE),
+}
+_TROUBLE = re.compile(
+    r"error|fail|fatal|panic|exception|traceback|cannot|can't|could not|denied|refused|not found"
+    r"|undefined|unexpected|invalid|unknown|timed out|\.\w+:\d",
+    re.IGNORECASE,
+)
+_IN_WORDS = re.compile(r"\W*(?:why|how|what|which|where|when|who|did|find|the)\b", re.IGNORECASE)
 # FTS5 stems only English. Russian and its neighbours inflect mostly by these endings.
 _CYRILLIC_ENDING = re.compile(
     "(?<=[а-я]{3})(?:[ая]ми|[ое]го|[ое]му|[аеиоыя][вмх]|[аеиоуыьюяі]{1,2})$"
@@ -29,28 +58,25 @@ _CYRILLIC_ENDING = re.compile(
 Atom = tuple[str, ...]  # An atom is folded words that must come one after another.
 
 
-class Term(Struct, frozen=True):
-    word: str
-    stems: tuple[str, ...]
-    weight: float
-    prefix: str  # Any word that starts with this matches too.
-
-
 class Question(Struct, frozen=True):
-    topic: str  # The topic is the text without its dates.
+    topic: str  # The topic is the text without its dates and other incidental words.
     terms: list[Term]
     atoms: list[Atom]
     wording: Atom  # The wording is every word, in order.
     spans: list[tuple[int, int]]
+    is_about_dates: bool  # It names dates, and has no other word of its own.
     asks_when: bool
+    wants: str  # This is error, reason, command, value or session, or empty if nothing says.
     literal: bool  # A literal question is nothing but identifiers, which have no paraphrase.
 
 
-def parse(text: str, now: int, *, prefix: bool) -> Question:
+def parse(text: str, now: int, *, prefix: bool, zone: tzinfo | None = None) -> Question:
     text = text[:CHARACTERS]
-    spans, topic = named_dates(text, now)
+    spans, topic = named_dates(text, now, zone)
+    if WORD.search(essence := _INCIDENTAL.sub(" ", _FRAME.sub(" ", topic))):
+        topic = essence
     found = {term.stems: term for term in terms(topic, prefix=prefix and not spans)}
-    if spans:
+    if topic != text:
         found = {stems: term for stems, term in found.items() if term.word not in STOP_WORDS}
         for term in terms(text, prefix=prefix):
             found.setdefault(term.stems, Term(term.word, term.stems, FAINT_WEIGHT, term.prefix))
@@ -64,9 +90,17 @@ def parse(text: str, now: int, *, prefix: bool) -> Question:
         atoms=[*dict.fromkeys(atoms(topic) + split)][:ATOMS],
         wording=tuple(_words(folded)[:ATOM_WORDS]),
         spans=spans,
+        is_about_dates=bool(spans) and all(term.weight < 1 for term in found.values()),
         asks_when=bool(_ASKS_WHEN.match(text)),
+        wants=_wanted(text),
         literal=not WORD.search(plain) and not spans,
     )
+
+
+def _wanted(text: str) -> str:
+    if _TROUBLE.search(text) and not _IN_WORDS.match(text):
+        return "error"
+    return next((kind for kind, cue in _WANTS.items() if cue.search(text)), "")
 
 
 def without(text: str, words: set[str]) -> str:

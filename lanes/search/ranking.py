@@ -4,17 +4,21 @@ from math import log10
 
 import numpy as np
 
-from lanes.search import graph, ordering, signals
+from lanes.search import graph, ordering, passages, signals, turns
 from lanes.search.columns import Array, View, among, best
+from lanes.search.confidence import CLOSE, closeness
+from lanes.search.english import STOP_WORDS
+from lanes.search.excerpt import matches as places_of
 from lanes.search.filters import visible
 from lanes.search.keywords import Keywords
+from lanes.search.manner import OUTPUTS, PROMPTS, Manner
 from lanes.search.models import Model
 from lanes.search.postings import CommonWords, Lookup
 from lanes.search.question import parse, without
 from lanes.search.signals import Signals, total, weighted
 from lanes.search.static_model import static_model
 from lanes.search.threads import Neighbours
-from lanes.search.types import BodyReader, Query, Ranked
+from lanes.search.types import BodyReader, Findings, Query, Ranked, Term
 from lanes.search.vectors import Probe
 from lanes.system.database import Connection
 
@@ -35,6 +39,13 @@ def chance_similarity(documents: int) -> float:
     return 0.22 + 0.055 * min(log10(max(documents, 3)), 4)
 
 
+def _as_typed(text: str, terms: list[Term]) -> list[str]:
+    """Return these terms in the query's own spelling."""
+    whole = [term for term in terms if term.word not in STOP_WORDS]
+    spellings = {match.term: text[match.start : match.end] for match in places_of(text, whole)}
+    return list(spellings.values())
+
+
 class Ranking:
     """One query's work."""
 
@@ -50,8 +61,12 @@ class Ranking:
     ) -> None:
         self.db, self.view, self.bodies, self.query = db, view, bodies, query
         self.neighbours = neighbours
-        self.question = question = parse(query.text, query.now, prefix=query.prefix)
+        self.question = question = parse(
+            query.text, query.now, prefix=query.prefix, zone=query.zone
+        )
         self.mask = visible(db, view, query.filters)
+        if query.live_on:
+            self.mask[turns.live(db, view, neighbours, query)] = False
         weights = np.array([term.weight for term in question.terms])
         if len(weights) > 1:
             weights *= static_model().salience([term.word for term in question.terms])
@@ -61,7 +76,8 @@ class Ranking:
             probe = Probe(view, model, without(question.topic, self.keywords.everywhere))
             self.probe = probe if probe.vector.any() else None
 
-    def hits(self) -> list[Ranked]:
+    def evidence(self) -> tuple[Array, Signals, set[graph.Tie]]:
+        """Return the finalists, their signals, and the links among them."""
         db, view, query, question = self.db, self.view, self.query, self.question
         matches, leaders = self._by_words()
         similar = self.probe.nearest(self.mask, query.limit + BY_VECTOR) if self.probe else NONE
@@ -69,13 +85,22 @@ class Ranking:
         if len(matches) < query.limit:  # A shared identifier never outweighs a match.
             tied = graph.sharing_atoms(view, self.keywords, self.bodies, question, leaders)
         around = self.neighbours.around(view, leaders, 2).values()
-        ids = np.concatenate([matches, self._by_date(), view["shard"][similar], tied, *around])
+        ids = np.concatenate(
+            [
+                matches,
+                self._by_date(),
+                view["shard"][similar],
+                tied,
+                *around,
+                self.neighbours.answer[matches],
+            ]
+        )
         links = graph.links(db, view, self.mask, ids, query.filters.as_of)
         linked = np.array([shard for link in links for shard in link[:2]], np.int64)
         ids = np.unique(np.concatenate([ids, linked]))
         ids = ids[self.mask[ids]]
         if not len(ids):
-            return []
+            return ids, {}, links
 
         found = signals.cheap(db, view, query, question, ids)
         found |= signals.lexical(view, self.keywords, self.neighbours, question, ids)
@@ -86,14 +111,49 @@ class Ranking:
             chosen = np.isin(ids, np.concatenate([nearest, tied, linked]))
             scores = total(weighted(found))
             chosen[ordering.shortlist(view, ids, scores, finalists, query.now)] = True
+            asked = ids[chosen & (view["manner"][ids] == Manner.QUESTION)]
+            chosen |= among(ids, self.neighbours.answer[asked])
             ids, found = ids[chosen], {name: values[chosen] for name, values in found.items()}
         found["vector"] = self._similarity(ids, similar)
+        found |= passages.density(view.texts(self.bodies, ids), self.keywords.terms)
+        # A title or an amendment is short, and counts as part of every passage.
+        is_headed = (found["title"] > 0) & (view["manner"][ids] == Manner.PLAIN)
+        is_whole = is_headed | view["amended"][ids]
+        found["passage"][is_whole] = self.keywords.shares(ids[is_whole])
+        return ids, found, links
 
+    def findings(self) -> Findings:
+        view, query = self.view, self.query
+        unknown = self.keywords.unknown(query.readable)
+        findings = Findings(unknown_words=_as_typed(self.question.topic, unknown))
+        ids, found, links = self.evidence()
+        if not len(ids):
+            return findings
         related, parts = self._related(ids, found), weighted(found)
         ordering.cap_borrowed_scores(parts)
+        ordering.put_answers_first(view, ids, parts, related, self.neighbours.answer[ids])
         ordering.follow_links(ids, parts, related, links)
         ordering.sink_expired(view, ids, parts, query.now)
-        return ordering.top(view, ids, parts, related, query.limit)
+        findings.ranked = ordering.top(view, ids, parts, related, query.limit)
+        for ranked in findings.ranked:
+            self._add_company(ranked)
+        findings.terms = self.keywords.terms
+        if findings.ranked:
+            places = np.searchsorted(ids, [ranked.shard for ranked in findings.ranked])
+            findings.closeness = closeness(self.question, self.keywords, found, places, unknown)
+            findings.confident = findings.closeness >= CLOSE
+        return findings
+
+    def _add_company(self, ranked: Ranked) -> None:
+        """Name the shards that a hit makes little sense without."""
+        neighbours, mask, shard = self.neighbours, self.mask, ranked.shard
+        manner = self.view["manner"][shard]
+        if manner == Manner.FAILURE or (manner in OUTPUTS and self.question.wants == "error"):
+            ranked.sequel = turns.remedy(self.view, neighbours, mask, self.keywords.total, shard)
+        elif manner in PROMPTS:
+            ranked.sequel = [answer] if mask[answer := int(neighbours.answer[shard])] else []
+        elif manner != Manner.PLAIN and mask[prompt := int(neighbours.prompt[shard])]:
+            ranked.prompt = prompt if neighbours.answer[prompt] == shard else 0
 
     def _by_words(self) -> tuple[Array, Array]:
         """Return the best matches, and those of them whose neighbours are worth a look."""

@@ -21,6 +21,7 @@ from lanes.search.types import (
     Clock,
     Document,
     Filters,
+    Findings,
     Query,
     Ranked,
     Tally,
@@ -133,10 +134,13 @@ class Search:
             static_model()
 
     def rank(self, db: Connection, bodies: BodyReader, query: Query) -> list[Ranked]:
+        return self.findings(db, bodies, query).ranked
+
+    def findings(self, db: Connection, bodies: BodyReader, query: Query) -> Findings:
         if not _has_documents(db):
-            return []
+            return Findings()
         view, model = self._neighbours.refresh(self._columns(db)), self._loader.model()
-        return Ranking(db, view, self._neighbours, self._common, model, bodies, query).hits()
+        return Ranking(db, view, self._neighbours, self._common, model, bodies, query).findings()
 
     def timeline(
         self,

@@ -8,6 +8,7 @@ from lanes.search.columns import Array, View, among
 from lanes.search.english import TIME_WORDS
 from lanes.search.filters import in_domain
 from lanes.search.keywords import Hits, Keywords
+from lanes.search.manner import Manner
 from lanes.search.question import Question
 from lanes.search.threads import Neighbours
 from lanes.search.types import Query
@@ -21,17 +22,42 @@ WEIGHTS = {
     "title": 0.45,
     "atom": 0.35,
     "phrase": 0.45,
-    "label": 0.25,
+    "label": 0.3,
     "vector": 0.3,
-    "neighbours": 0.4,
-    "reply": 0.12,
-    "thread": 0.22,
+    "neighbours": 0.48,
+    "reply": 0.18,
+    "thread": 0.28,
     "graph": 0.01,  # This signal brings shards in, but giving it more weight helped on no data set.
     "date": 0.58,
-    "when": 0.2,
+    "when": 0.26,
     "form": 0.32,
     "domain": 0.15,
     "utility": 0.3,
+    "prompt": 0.15,
+    "session": 0.1,
+    "passage": 0.3,
+    "pairs": 0.17,
+    "manner": 1.0,
+    "wanted": 0.22,
+}
+# This is what a shard gains or loses by the part that it plays in its session.
+MANNERS = {
+    Manner.REQUEST: -0.05,
+    Manner.REPLY: 0.05,
+    Manner.RECORD: -0.1,
+    Manner.OUTCOME: -0.1,
+    Manner.FAILURE: -0.05,
+    Manner.STEP: -0.05,
+    Manner.LOOKING: -0.15,
+    Manner.SILENT: -0.3,
+}
+# A question that says what kind of answer it wants is usually answered by one of these.
+WANTED = {
+    "error": (Manner.FAILURE, Manner.OUTCOME),
+    "reason": (Manner.PLAIN, Manner.REPLY, Manner.FINDING, Manner.RECORD),
+    "command": (Manner.PLAIN, Manner.OUTCOME, Manner.STEP),
+    "value": (Manner.PLAIN, Manner.OUTCOME),
+    "session": (Manner.REQUEST, Manner.QUESTION, Manner.TITLE),
 }
 # This share of a term's score reaches a shard from each distance. Negative is earlier.
 REACH = {-1: 0.8, -2: 0.7, -3: 0.4, -4: 0.3, 1: 0.6, 2: 0.5, 3: 0.3}
@@ -58,6 +84,10 @@ def cheap(db: Connection, view: View, query: Query, question: Question, ids: Arr
     for term in question.terms:
         named |= label == crc32(term.word.encode())
     signals = {"label": named, "utility": utility(view, ids, query.now)}
+    manners = view["manner"][ids]
+    signals["manner"] = np.array([MANNERS.get(manner, 0.0) for manner in Manner])[manners]
+    if question.wants:
+        signals["wanted"] = among(manners, np.array(WANTED[question.wants]))
     if question.spans:
         signals["date"] = nearness(view["event_time"][ids], question.spans)
     if query.near_domain:
@@ -80,21 +110,28 @@ def lexical(
 ) -> Signals:
     """Return the signals for the question's words in each shard and the conversation around it."""
     around = neighbours.around(view, ids, max(map(abs, REACH)))
-    window = np.stack([ids, *(around[step] for step in REACH)])
+    window = np.stack([ids, *(around[step] for step in REACH), neighbours.prompt[ids]])
     reach = np.array([1, *REACH.values()])[:, None]
-    own, nearby, previous = (np.zeros(len(ids)) for _ in range(3))
+    own, nearby, previous, prompted = (np.zeros(len(ids)) for _ in range(4))
     for hits in keywords.bodies:
         scores = hits.at(window) / keywords.scale
         own += scores[0]
         previous += scores[1]
         # Each term counts once, at its best: a neighbour adds only what the shard itself lacks.
-        nearby += (scores * reach).max(axis=0)
+        nearby += (scores[:-1] * reach).max(axis=0)
+        prompted += np.maximum(scores[-1] - scores[0], 0)
     signals = {
         "keyword": own,
         "title": _sum(keywords.headings, ids) / keywords.scale,
         "atom": _sum(keywords.atoms, ids) / keywords.scale,
         "neighbours": nearby - own,
         "reply": previous * view["asks"][around[-1]],
+        "prompt": prompted * (view["thread"][ids] != 0),
+        "session": np.where(
+            view["thread"][ids] != 0,
+            keywords.in_threads(view["thread"][ids]),
+            keywords.coverage[ids],
+        ),
         "thread": _best_in_thread(view["thread"][ids], own),
         "form": _form(view, ids, opens=around[-1] == 0),
     }

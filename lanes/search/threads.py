@@ -3,6 +3,7 @@
 import numpy as np
 
 from lanes.search.columns import Array, Columns, View, among
+from lanes.search.manner import PROMPTS, Manner
 
 
 def in_thread_order(view: View, shards: Array) -> Array:
@@ -18,10 +19,14 @@ def in_thread_order(view: View, shards: Array) -> Array:
 
 
 class Neighbours:
-    """`before[id]` and `after[id]` are the adjacent shards, or 0, which is never a document."""
+    """Arrays that lead from a shard to another in its thread, or to 0, which is no document.
+
+    `before` and `after` give the adjacent shards. `prompt` gives the prompt that opened the shard's
+    turn, and `answer` gives a prompt's answer: the agent's last statement in that turn.
+    """
 
     def __init__(self) -> None:
-        self.before = self.after = np.zeros(0, np.int32)
+        self.before = self.after = self.prompt = self.answer = np.zeros(0, np.int32)
 
     def refresh(self, columns: Columns) -> View:
         """Catch up with the writer, and return the view that the neighbours now fit."""
@@ -31,7 +36,9 @@ class Neighbours:
         everything = not len(self.before) or 2 * len(changed) > (queue.maxlen or 0)
         view = columns.view
         if missing := view.size - len(self.before):
-            self.before, self.after = (np.pad(a, (0, missing)) for a in (self.before, self.after))
+            self.before, self.after, self.prompt, self.answer = (
+                np.pad(a, (0, missing)) for a in (self.before, self.after, self.prompt, self.answer)
+            )
         if everything:
             self._join(view, view["thread"] != 0)
         elif changed:
@@ -47,6 +54,22 @@ class Neighbours:
         self.before[ids[:1]] = self.after[ids[-1:]] = 0
         self.before[ids[1:]] = ids[:-1] * adjacent
         self.after[ids[:-1]] = ids[1:] * adjacent
+        self._join_turns(view, ids)
+
+    def _join_turns(self, view: View, ids: Array) -> None:
+        manner, thread = view["manner"][ids], view["thread"][ids]
+        is_prompt = among(manner, np.array(PROMPTS))
+        latest = np.maximum.accumulate(np.arange(len(ids)) * is_prompt)
+        self.prompt[ids] = ids[latest] * (is_prompt[latest] & (thread[latest] == thread))
+        self.answer[ids] = 0
+        for stating in (Manner.FINDING, Manner.REPLY):
+            said = ids[manner == stating]
+            prompts, times = self.prompt[said], view["event_time"][said]
+            # The parts of a long reply share its time, and the first stands for them all.
+            said = said[(np.diff(prompts, prepend=-1) != 0) | (np.diff(times, prepend=0) != 0)]
+            said = said[np.diff(self.prompt[said], append=-1) != 0]
+            self.answer[self.prompt[said]] = said
+        self.answer[:1] = 0
 
     def around(self, view: View, shards: Array, reach: int) -> dict[int, Array]:
         """Return the shards at each distance from these. Negative distances are earlier."""

@@ -1,6 +1,7 @@
 """What the search index is given and asked. Times are microseconds since 1970 UTC."""
 
 from collections.abc import Callable, Sequence
+from datetime import tzinfo
 from typing import Literal
 
 from msgspec import Struct
@@ -50,6 +51,9 @@ class Document(Struct, gc=False):
     # A shard that was captured again may once have had a later event time.
     recaptured: bool = False
     branch: str = ""
+    form: str = ""  # This and the next two are facts of a session's shard.
+    failed: bool = False
+    output_withheld: bool = False
 
 
 class Filters(Struct, kw_only=True):
@@ -86,12 +90,33 @@ class Query(Struct, kw_only=True):
     # Shards of the working directory's domain, or domains, rank higher. No others are excluded.
     near_domain: str | Sequence[str] = ""
     prefix: bool = False  # If true, the last word is still being typed.
+    zone: tzinfo | None = None  # Dates in the text mean this zone, or else the node's.
+    live_on: str = ""  # The caller is an agent on this machine, whose present turn is left out.
+    readable: int = 2  # This is the strictest sensitivity whose text the caller may have.
+
+
+class Term(Struct, frozen=True):
+    word: str
+    stems: tuple[str, ...]
+    weight: float
+    prefix: str  # Any word that starts with this matches too.
 
 
 class Ranked(Struct):
     shard: int
     score: float
     signals: dict[str, float]  # This has each signal's part of the score.
+    prompt: int = 0  # For an agent's reply, this is the person's prompt that it answers.
+    # For a prompt this is its answer, and for a failure what was done about it.
+    sequel: Sequence[int] = ()
+
+
+class Findings(Struct):
+    ranked: list[Ranked] = []
+    closeness: float = 0.0  # This is how well the nearest hit fits the query, from 0 to about 1.
+    confident: bool = False
+    unknown_words: list[str] = []
+    terms: list[Term] = []  # These are the query's words, weighed by how much each tells.
 
 
 class Tally(Struct, frozen=True):

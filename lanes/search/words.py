@@ -28,8 +28,11 @@ WORD = re.compile("[0-9A-Za-z\x80-\U0010ffff]+")
 _HUMP = re.compile("(?<=[a-z0-9])(?=[A-Z][A-Za-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 # This matches short runs, because normalising a run of combining marks takes quadratic time.
 _NON_ASCII = re.compile("[\x80-\U0010ffff]{1,256}")
-_ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe00-\ufe0f\u00ad]")
+_ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe00-\ufe0f]")
 _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+# These two letters stand for the signs in C++ and C#, at which FTS5 would split the word.
+PLUS, SHARP = SYMBOLS = ("\u1429", "\u2d4c")
+_SYMBOL = re.compile(r"(?:\+(?<=[CcGg]\+)(?<!\w..)\+|#(?<=[CcFfJjQq]#)(?<!\w..))(?![A-Za-z+#])")
 _LABEL = re.compile(r"\W{0,3}+(\w{2,30}+)(?: \w{1,30}+){0,2}+\*{0,2}[:：]")
 
 
@@ -50,6 +53,10 @@ def fold_character(character: str) -> str:
     ASCII letters keep their case.
     """
     plain = unicodedata.normalize("NFKD", character)
+    if character.isascii():
+        return character
+    if unicodedata.category(character) == "Cf":  # It is invisible, as a zero-width joiner is.
+        return ""
     if unicodedata.category(character)[0] == "S":
         return " "
     if not plain.isascii():
@@ -62,7 +69,14 @@ def _fold_run(run: re.Match[str]) -> str:
 
 
 def fold(text: str) -> str:
-    return text if text.isascii() else _NON_ASCII.sub(_fold_run, text)
+    return mark_symbols(text if text.isascii() else _NON_ASCII.sub(_fold_run, text))
+
+
+def mark_symbols(text: str) -> str:
+    """Make C++ and C# words of their own. The text keeps its length."""
+    if "++" not in text and "#" not in text:
+        return text
+    return _SYMBOL.sub(lambda sign: SHARP if sign[0] == "#" else f"{PLUS} ", text)
 
 
 def parts(word: str) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ import numpy as np
 from lanes.search import fulltext, labels
 from lanes.search.columns import BODY_COLUMNS, RECORD, Array, Columns, View, among
 from lanes.search.fulltext import PART_IDS
+from lanes.search.manner import asks, edits, manner_of
 from lanes.search.schema import LISTED, listed
 from lanes.search.types import BodyReader, Document, StaleIndex
 from lanes.search.utility import merit
@@ -16,8 +17,6 @@ from lanes.system.database import Connection, insert_rows
 
 BODIES_AT_ONCE = 1024
 REMOVED_AT_ONCE, WORDLESS_AT_ONCE = 500, 4096
-# A question mark within this many characters of a body's end means that it expects an answer.
-ENDING = 80
 NO_VECTOR = (0, 0, 0, 0, 0)
 
 
@@ -132,6 +131,7 @@ def _facts(db: Connection, documents: Sequence[Document]) -> list[tuple[object, 
             bool(d.links),
             d.id in amended,
             d.recaptured,
+            manner_of(d),
             d.shard,
         )
         for d, origin, heading, thread in zip(documents, origins, headings, threads, strict=True)
@@ -145,8 +145,7 @@ def _crc(text: str) -> int:
 def _body_facts(body: str, text: str) -> tuple[object, ...]:
     digest = _crc(body)
     checksum = digest if text is body else _crc(text)
-    asks = "?" in body[-ENDING:] or "？" in body[-ENDING:]
-    return digest, checksum, len(body), _crc(opening_label(body)), asks
+    return digest, checksum, len(body), _crc(opening_label(body)), asks(body), edits(body)
 
 
 def _erase(db: Connection, columns: Columns, bodies: BodyReader, ids: Array) -> None:

@@ -1,22 +1,24 @@
 """The `recall`, `show`, `history` and `timeline` commands."""
 
+import os
 from typing import Any
 
 import click
 
-from node.cli.asking import Json, JsonCommand, call, report, working_directory
+from node.cli.asking import Json, JsonCommand, call, report, wants_json, working_directory
 from node.cli.options import filter_options, limit_option, time_option
 from node.cli.output import local_time, safe, table, warn
-from node.cli.shards import print_hits, print_shard
+from node.cli.shards import print_hits, print_passages, print_shard
+from node.common.wording import doubts, tokens_for
 
 _NAMING_FILTERS = ("lane", "project", "domain", "tags", "kind", "agent", "user", "machine", "role")
 _NAMES_OFFERED = 8
+_BYTES_PER_TOKEN = 3.2  # This is less than for agents, as lines are indented and matches marked.
+# Agents set one of these for the commands that they run.
+_AGENTS_VARIABLES = ("CLAUDECODE", "CODEX_THREAD_ID", "GEMINI_CLI", "CURSOR_AGENT", "OPENCODE")
 
 
-def _print_found(answer: Json, options: Json, clock: str = "event_time") -> None:
-    if answer["hits"]:
-        print_hits(answer["hits"], clock)
-        return
+def _print_nothing_found(options: Json) -> None:
     click.echo("Nothing found.", err=True)
     for name in _NAMING_FILTERS:
         if given := options[name]:
@@ -44,14 +46,29 @@ def _warn_if_unknown(name: str, given: str | tuple[str, ...]) -> None:
 def recall(query: tuple[str, ...], **options: Any) -> None:
     """Search the memory.
 
-    A TIME is an ISO date or time, epoch seconds, or a span ago such as 7d.
+    A TIME is an ISO date or time, epoch seconds, a day such as yesterday, or a span ago such as
+    7d. A lower --limit gives longer passages.
 
     \b
     Example:
       memlane recall "why did checkout deadlock" --after 2026-03-01
     """
-    answer = call("recall", query=" ".join(query), cwd=working_directory(), **options)
-    report(answer, lambda found: _print_found(found, options))
+
+    def render(found: Json) -> None:
+        if not found["hits"]:
+            _print_nothing_found(options)
+        judged = bool(found["hits"]), found["confident"], found["unknown_words"]
+        for doubt in doubts(" ".join(query), *judged):
+            click.echo(safe(doubt), err=not found["hits"])
+        if found["hits"]:
+            print_passages(found["hits"])
+        if found["more"]:
+            click.echo(f"\n{found['more']} more: raise --limit.", err=True)
+
+    room = None if wants_json() else int(_BYTES_PER_TOKEN * tokens_for(options["limit"]))
+    live = not any(map(os.getenv, _AGENTS_VARIABLES))
+    asked = {"query": " ".join(query), "cwd": working_directory(), "max_bytes": room, "live": live}
+    report(call("recall", **asked, **options), render)
 
 
 @click.command(cls=JsonCommand)
@@ -116,6 +133,11 @@ def timeline(**options: Any) -> None:
     Example:
       memlane timeline --project . --after 7d
     """
-    clock = f"{options['by']}_time"
-    answer = call("timeline", cwd=working_directory(), **options)
-    report(answer, lambda found: _print_found(found, options, clock))
+
+    def render(found: Json) -> None:
+        if found["hits"]:
+            print_hits(found["hits"], f"{options['by']}_time")
+        else:
+            _print_nothing_found(options)
+
+    report(call("timeline", cwd=working_directory(), **options), render)

@@ -9,32 +9,91 @@ import click
 from node.cli.asking import Json
 from node.cli.output import bold, dim, local_time, safe
 from node.common.text import safe_lines
+from node.common.wording import by_session, label_of, short_session
 
 SHORT_ID = 8
+_TITLE_CHARS = 60
 # `safe` removes both characters from text, so they can mark where a match starts and ends.
 _OPEN, _CLOSE = "\x01", "\x02"
 
 
-def heading(shard: Json, clock: str = "event_time") -> str:
-    date = ("~" if shard["time_estimated"] and clock == "event_time" else "") + local_time(
-        shard[clock]
-    )
+def _date(shard: Json, clock: str = "event_time") -> str:
+    is_estimated = shard["time_estimated"] and clock == "event_time"
+    return "~" * is_estimated + local_time(shard[clock])
+
+
+def _flags(shard: Json) -> str:
     flags = [shard["state"]] * (shard["state"] != "live")
     flags += [shard["sensitivity"]] * (shard["sensitivity"] != "normal")
+    return click.style(" ".join(flags), fg="red") if flags else ""
+
+
+def heading(shard: Json, clock: str = "event_time") -> str:
     tags = [f"#{tag}" for tag in shard["tags"]]
     origin = [*tags, shard["role"], f"{shard['device']}/{shard['lane']}"]
     parts = [
         click.style(shard["id"][:SHORT_ID], fg="cyan"),
-        date,
+        _date(shard, clock),
         bold(safe(shard["title"])) if shard["title"] else "",
-        click.style(" ".join(flags), fg="red") if flags else "",
+        _flags(shard),
         dim(safe("  ".join(filter(None, origin)))),
     ]
     return "  ".join(filter(None, parts))
 
 
+def print_passages(hits: list[Json]) -> None:
+    """Print hits under their sessions, each with what came with it."""
+    blocks = []
+    for group in by_session(hits, _session_key):
+        if not _is_of_session(group[0]):
+            blocks.append(hit_lines(group[0]))
+            continue
+        blocks.append(lines := [_session_line(group[0])])
+        for hit in group:
+            lines += _passage_lines(hit, group[0], "")
+            lines += (
+                _passage_lines(hit["prompt"], group[0], "in reply to ") if hit["prompt"] else []
+            )
+            lines += [line for h in hit["sequel"] for line in _passage_lines(h, group[0], "then ")]
+    click.echo("\n\n".join(map("\n".join, blocks)))
+
+
+def _is_of_session(hit: Json) -> bool:
+    return bool(hit["thread"] and hit["role"])
+
+
+def _session_key(hit: Json) -> tuple[str, ...]:
+    session = hit["session"] or hit["thread"]
+    return (session, hit["lane"], hit["device"]) if _is_of_session(hit) else (hit["id"],)
+
+
+def _session_line(hit: Json) -> str:
+    session = f"session {short_session(hit['session'] or hit['thread'])}"
+    origin = [session, hit["agent"], hit["project"], f"{hit['device']}/{hit['lane']}"]
+    title = bold(safe(textwrap.shorten(hit["session_title"], _TITLE_CHARS, placeholder="…")))
+    parts = [title if hit["session_title"] else "", _date(hit), dim(safe("  ".join(origin)))]
+    return "  ".join(filter(None, parts))
+
+
+def _passage_lines(hit: Json, first: Json, relation: str) -> list[str]:
+    label = label_of(*(hit[name] for name in ("kind", "role", "form", "failed", "exit_status")))
+    is_titled = hit["title"] not in (hit["agent"], f"{hit['agent']} · {hit['project']}")
+    parts = [
+        click.style(hit["id"][:SHORT_ID], fg="cyan"),
+        _date(hit) if _date(hit)[:10] != _date(first)[:10] else "",
+        bold(safe(hit["title"])) if is_titled and hit["title"] else "",
+        _flags(hit),
+        dim(safe("  ".join([*(f"#{tag}" for tag in hit["tags"]), relation + label]))),
+    ]
+    return ["  ".join(filter(None, parts)), *_text_lines(hit)]
+
+
 def hit_lines(hit: Json, clock: str = "event_time") -> list[str]:
-    lines = [heading(hit, clock), *_wrapped(_marked(hit))]
+    return [heading(hit, clock), *_text_lines(hit)]
+
+
+def _text_lines(hit: Json) -> list[str]:
+    lines = _wrapped(_marked(hit))
     for note in hit["amendments"][-2:]:
         lines += _wrapped(f"amended {local_time(note['event_time'])}: {safe(note['text'][:240])}")
     lines += [f"  {dim(_link(link))}" for link in hit["links"]]

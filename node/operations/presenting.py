@@ -2,15 +2,78 @@
 
 from collections.abc import Sequence
 
+from lanes.index.recalling import Found
 from lanes.index.views import Hit
 from node.common.framing import cut_to, inert, one_line, size
+from node.common.wording import by_session, label_of, short_session
+from node.common.zones import local, zone_name
 
 ID_CHARS = 12
-LEGEND = "[id] date lane/device project"
 _LEAST_EXCERPT = 80  # below this, fewer hits say more
 _FAVOURED = 3  # the first hits get twice the room
 _NAME_BYTES, _TITLE_BYTES, _NOTE_BYTES = 40, 80, 160
+_SESSION_TITLE_BYTES = 56
 _AMENDMENTS, _LINKS = 2, 3
+
+
+def legend() -> str:
+    return f"Dates are in {zone_name()}."
+
+
+def grouped(hits: Sequence[Found]) -> str:
+    """Word hits whose excerpts fit already, each under its session and with what came with it."""
+    lines = []
+    for group in by_session(hits, _session_key):
+        lines += [_session_line(group[0])] if _is_of_session(group[0]) else []
+        for hit in group:
+            lines.append(_entry(hit, group[0]))
+            lines += [_entry(hit.prompt, group[0], "in reply to ")] if hit.prompt else []
+            lines += [_entry(later, group[0], "then ") for later in hit.sequel]
+    return "\n".join(lines)
+
+
+def overhead(hit: Hit, shown: Sequence[Hit]) -> int:
+    """Count the bytes that `grouped` spends on one more hit, which has no excerpt yet."""
+    first = next((other for other in shown if _session_key(other) == _session_key(hit)), hit)
+    opening = f"{_session_line(hit)}\n" if first is hit and _is_of_session(hit) else ""
+    return size(f"{opening}{_entry(hit, first, 'then ')}\n")
+
+
+def _is_of_session(hit: Hit) -> bool:
+    return bool(hit.thread and hit.role)
+
+
+def _session_key(hit: Hit) -> tuple[str, ...]:
+    """Anyone who shares a lane can name any thread, so a group has one lane and one device."""
+    return (hit.session or hit.thread, hit.lane, hit.device) if _is_of_session(hit) else (hit.id,)
+
+
+def _session_line(hit: Hit) -> str:
+    title = _short(hit.session_title, _SESSION_TITLE_BYTES)
+    words = [
+        f"# Session {_short(short_session(hit.session or hit.thread))}",
+        f"“{title}”" if title else "",
+        _short(hit.agent),
+        _date(hit),
+        f"{_short(hit.lane)}/{_short(hit.device)}",
+        _short(hit.project),
+    ]
+    return " ".join(filter(None, words))
+
+
+def _entry(hit: Hit, first: Hit, relation: str = "") -> str:
+    """`first` is the hit that the session's line was made from."""
+    notes = "".join(f"\n  {line}" for line in _amendment_lines(hit))
+    if not _is_of_session(hit):
+        return f"{heading(hit)}\n  {_excerpt_line(hit)}{notes}"
+    date = _date(hit) if _date(hit) != _date(first) else ""
+    label = relation + _short(label_of(hit.kind, hit.role, hit.form, hit.failed, hit.exit_status))
+    words = [f"[{hit.id[:ID_CHARS]}]", date, label, *_remarks(hit)]
+    return f"{' '.join(filter(None, words))}: {_excerpt_line(hit)}{notes}"
+
+
+def _date(hit: Hit, clock: str = "%Y-%m-%d") -> str:
+    return f"{'~' if hit.time_estimated else ''}{local(hit.event_time):{clock}}"
 
 
 def listing(hits: Sequence[Hit], room: int, least: int = _LEAST_EXCERPT) -> list[str]:
@@ -40,16 +103,22 @@ def listing(hits: Sequence[Hit], room: int, least: int = _LEAST_EXCERPT) -> list
 def heading(hit: Hit, clock: str = "%Y-%m-%d") -> str:
     words = [
         f"[{hit.id[:ID_CHARS]}]",
-        f"{'~' if hit.time_estimated else ''}{hit.event_time:{clock}}",
+        _date(hit, clock),
         f"{_short(hit.lane)}/{_short(hit.device)}",
         _short(hit.project),
         _short(hit.role if hit.kind == "import" else hit.kind),
+        *_remarks(hit),
     ]
+    return " ".join(filter(None, words))
+
+
+def _remarks(hit: Hit) -> list[str]:
+    words = []
     if hit.title and hit.title not in (hit.agent, f"{hit.agent} · {hit.project}"):
         words.append(f"“{_short(hit.title, _TITLE_BYTES)}”")
     if flags := _flags(hit):
         words.append(f"({'; '.join(flags)})")
-    return " ".join(filter(None, words))
+    return words
 
 
 def whole_text(hit: Hit) -> str:
@@ -59,11 +128,13 @@ def whole_text(hit: Hit) -> str:
     else:
         lines = [hit.body]
         lines += [
-            f"amended {note.event_time:%Y-%m-%d} on {one_line(note.device)}: {note.text}"
+            f"amended {local(note.event_time):%Y-%m-%d} on {one_line(note.device)}: {note.text}"
             for note in hit.amendments
         ]
     if hit.retraction and hit.retraction.text:
-        lines.append(f"retracted {hit.retraction.event_time:%Y-%m-%d}: {hit.retraction.text}")
+        lines.append(
+            f"retracted {local(hit.retraction.event_time):%Y-%m-%d}: {hit.retraction.text}"
+        )
     details = {
         "title": hit.title if size(hit.title) > _TITLE_BYTES else "",
         "tags": ", ".join(hit.tags),
@@ -82,9 +153,9 @@ def _flags(hit: Hit) -> list[str]:
         flags.append("retracted")
     if hit.valid_until:
         verb = "expired" if hit.state == "expired" else "valid until"
-        flags.append(f"{verb} {hit.valid_until:%Y-%m-%d}")
+        flags.append(f"{verb} {local(hit.valid_until):%Y-%m-%d}")
     if hit.last_verified:
-        flags.append(f"verified {hit.last_verified:%Y-%m-%d}")
+        flags.append(f"verified {local(hit.last_verified):%Y-%m-%d}")
     if hit.wrong:
         flags.append("marked wrong")
     return flags + [f"{_short(k.relation)} {k.id[:ID_CHARS]}" for k in hit.links[-_LINKS:]]
@@ -93,7 +164,7 @@ def _flags(hit: Hit) -> list[str]:
 def _amendment_lines(hit: Hit) -> list[str]:
     notes = [] if hit.withheld else hit.amendments
     lines = [
-        f"amended {note.event_time:%Y-%m-%d}: {_short(note.text, _NOTE_BYTES)}"
+        f"amended {local(note.event_time):%Y-%m-%d}: {_short(note.text, _NOTE_BYTES)}"
         for note in notes[-_AMENDMENTS:]
     ]
     earlier = len(notes) - len(lines)

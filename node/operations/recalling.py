@@ -2,13 +2,17 @@
 
 from typing import Annotated
 
-from lanes.index.recalling import Recalled
+from msgspec import Meta
+
+from lanes.index.recalling import Budgeted, Recalled
 from lanes.index.views import Showing
 from lanes.search.types import Query
 from node.common import times
 from node.common.settings import about
+from node.common.zones import callers_zone
 from node.operations.context import Caller
 from node.operations.finding import Listing, filters_of, revealed_to
+from node.operations.presenting import overhead
 from node.operations.registry import operation
 from node.operations.requests import Limit
 
@@ -19,11 +23,21 @@ class Recall(Listing, kw_only=True):
     cwd: Annotated[str, about("Its project ranks higher; nothing is excluded")] = ""
     prefix: Annotated[bool, about("The last word is still being typed")] = False
     explain: Annotated[bool, about("Give each signal's part of the score")] = False
+    max_bytes: (
+        Annotated[
+            int,
+            Meta(ge=1, le=1_000_000),
+            about("Give only the hits that fit in a text this long, with excerpts that fill it"),
+        ]
+        | None
+    ) = None
+    live: Annotated[bool, about("Include the turn in progress; for agents, no")] | None = None
 
 
 @operation("recall", for_tenants=True)
 async def recall(caller: Caller, request: Recall) -> Recalled:
     """Search the memory."""
+    is_live_wanted = not caller.is_agent if request.live is None else request.live
     query = Query(
         text=request.query,
         filters=await filters_of(caller, request),
@@ -31,6 +45,11 @@ async def recall(caller: Caller, request: Recall) -> Recalled:
         now=times.now(),
         near_domain=caller.catalogue.likely_domains((await caller.locate(request.cwd)).domain),
         prefix=request.prefix,
+        zone=callers_zone(),
+        live_on="" if is_live_wanted else caller.vault.settings.device,
     )
-    showing = Showing(revealed_to(caller, request.private), request.excerpt_chars, request.explain)
+    shown = revealed_to(caller, request.private), request.excerpt_chars, request.explain
+    showing = Showing(*shown)
+    if request.max_bytes:
+        showing = Budgeted(*shown, room=request.max_bytes, overhead=overhead)
     return await caller.vault.recall(query, showing)

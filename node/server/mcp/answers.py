@@ -7,11 +7,13 @@ from msgspec import Meta, Struct
 
 from lanes.index.views import Hits, Shown
 from node.common.framing import cut_to, framed, inert, one_line, size
+from node.common.wording import doubts, tokens_for
 from node.operations.context import Caller
 from node.operations.finding import Timeline
-from node.operations.presenting import ID_CHARS, LEGEND, heading, listing, whole_text
+from node.operations.presenting import ID_CHARS, grouped, heading, legend, listing, whole_text
 from node.operations.recalling import Recall
 from node.operations.registry import call
+from node.operations.requests import Limit
 from protocol.errors import InvalidInput, NotFound
 
 TOKENS_PER_HIT, LEAST_TOKENS, MOST_TOKENS = 60, 300, 10_000
@@ -36,6 +38,10 @@ class Budget(Struct, kw_only=True):
     max_tokens: Annotated[int, Meta(ge=1)] | None = None
 
 
+class Count(Struct):
+    limit: Limit = Recall(query="").limit
+
+
 class Pages(Budget, kw_only=True):
     ids: Annotated[list[str], Meta(min_length=1, max_length=20)]
     offset: Annotated[int, Meta(ge=0)] = 0
@@ -47,11 +53,17 @@ class Verb(Struct):
 
 async def recall(visitor: Visitor, arguments: Arguments) -> str:
     budget = _take(Budget, arguments)
-    found = await call(visitor.caller, "recall", {"cwd": visitor.folder} | arguments)
-    limit = arguments.get("limit", Recall(query="").limit)
-    text, shown = _list(found, budget, limit)
-    left = len(found.hits) - shown
-    return f"{text}\n{left} more: raise max_tokens." if left else text
+    limit = _take(Count, dict(arguments)).limit
+    room = max(_room(budget.max_tokens or tokens_for(limit)), 1)
+    given = {"cwd": visitor.folder} | arguments | {"max_bytes": room}
+    found = await call(visitor.caller, "recall", given)
+    notes = [f"Note: {warning}." for warning in found.warnings]
+    judged = bool(found.hits), found.confident, found.unknown_words
+    said = [*map(one_line, doubts(arguments["query"], *judged))]
+    if not found.hits:
+        return "\n".join(["Nothing found.", *said, *notes])
+    more = [f"{found.more} more: raise max_tokens."] if found.more else []
+    return "\n".join([*said, framed(f"{legend()}\n{grouped(found.hits)}"), *notes, *more])
 
 
 async def timeline(visitor: Visitor, arguments: Arguments) -> str:
@@ -137,7 +149,7 @@ def _take(kind: type[S], arguments: Arguments) -> S:
 
 
 def _room(tokens: int) -> int:
-    return 4 * min(tokens, MOST_TOKENS) - _WRAPPING_BYTES - size(framed(f"{LEGEND}\n"))
+    return 4 * min(tokens, MOST_TOKENS) - _WRAPPING_BYTES - size(framed(f"{legend()}\n"))
 
 
 def _list(found: Hits, budget: Budget, limit: int) -> tuple[str, int]:
@@ -146,12 +158,12 @@ def _list(found: Hits, budget: Budget, limit: int) -> tuple[str, int]:
         return f"Nothing found.{notes}", 0
     room = _room(budget.max_tokens or max(TOKENS_PER_HIT * limit, LEAST_TOKENS)) - len(notes)
     entries = listing(found.hits, room)
-    return framed("\n".join([LEGEND, *entries])) + notes, len(entries)
+    return framed("\n".join([legend(), *entries])) + notes, len(entries)
 
 
 def _page(shown: Shown, offset: int, room: int) -> tuple[str, str]:
     """The text from `offset`, then its neighbours if there is room; and how to get the rest."""
-    head, rest = heading(shown, "%Y-%m-%dT%H:%MZ"), whole_text(shown)[offset:]
+    head, rest = heading(shown, "%Y-%m-%dT%H:%M%z"), whole_text(shown)[offset:]
     hint = f"{shown.id[:ID_CHARS]} continues: read it alone with offset="
     text = cut_to(rest, max(room - size(head + hint) - 16, _NEIGHBOUR_BYTES // 4))
     section = f"{head}\n{inert(text)}"

@@ -41,9 +41,9 @@ class Tool(Struct, frozen=True):
 
 TOOLS = {
     "recall": Tool(
-        "Search past conversations, notes and decisions from all the user's agents and machines. "
-        "Gives dated excerpts with ids. Times are ISO or a span ago (7d): after/before is when it "
-        "happened, as_of what was known then. private adds private text.",
+        "Search past sessions, commands and notes of all the user's agents and machines. "
+        "Ask in full, or paste an error. A lower limit gives longer passages. Times: ISO, 7d or "
+        "yesterday. as_of: what was known then. private adds private text.",
         answers.recall,
         {
             recalling.Recall: "query limit after before as_of project lane tags agent private",

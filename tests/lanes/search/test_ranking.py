@@ -77,7 +77,7 @@ def test_a_shared_identifier_brings_in_a_shard_with_none_of_the_words(index):
 
 
 def test_a_label_that_the_query_names_counts(index):
-    labelled, _ = index.add("Decision: drop the old importer", "drop the old importer decision")
+    labelled, _ = index.add("Decision: drop the old importer", "decision to drop the old importer")
     assert index.find("importer decision")[0] == labelled
 
 

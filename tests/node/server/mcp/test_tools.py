@@ -28,7 +28,7 @@ def test_the_list_is_short_and_lacks_the_tools_that_are_off(laptop):
 
 
 @pytest.mark.parametrize("filler", ['say "hi"\\ there\n', "缓存失效的原因", "plain words "])
-def test_a_default_recall_stays_within_600_tokens(laptop, filler):
+def test_a_default_recall_stays_within_800_tokens(laptop, filler):
     tag = f"budget-{len(filler)}"
     for n in range(12):
         body = f"{filler * 90} walrus number {n} {filler * 90}"
@@ -37,7 +37,7 @@ def test_a_default_recall_stays_within_600_tokens(laptop, filler):
             laptop.call("amend", id=shard, text=filler * 100)
     answer = attempt(laptop, "recall", query="walrus", tags=[tag])
     text = text_of(answer)
-    assert tokens(answer["result"]) <= 600
+    assert tokens(answer["result"]) <= 800
     assert text.count("walrus number") == len(ids_in(text)) >= 3
     assert text.endswith(f"{10 - len(ids_in(text))} more: raise max_tokens.")
     assert len(ids_in(use(laptop, "recall", query="walrus", tags=[tag], max_tokens=5000))) == 10
@@ -109,7 +109,7 @@ def test_private_text_is_given_only_when_asked_for_and_secret_text_never(laptop)
 
     def everything(**asked):
         answers = [
-            attempt(laptop, "recall", query="orchard plum quince", **asked),
+            attempt(laptop, "recall", query="orchard", **asked),
             attempt(laptop, "timeline", thread="orchard", **asked),
             attempt(laptop, "read", ids=[shards["apple"]], **asked),
             attempt(laptop, "read", ids=list(shards.values()), secret=True, **asked),

@@ -1,0 +1,87 @@
+"""Sharing a budget of bytes among hits: how many are shown, and how much of each."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from msgspec import json
+
+from lanes.index.views import Hit
+from lanes.intake.facts import OUTCOME
+from lanes.search.excerpt import Ranges, passage
+from lanes.search.types import Term
+
+USUAL = 330  # A passage gets this many bytes, unless there are too few hits to fill the budget.
+LEAST = 110  # A passage with less room would say too little.
+FAVOUR = (1.5, 1.2)  # The first hits get this many times the room of the others.
+COMMAND_SHARE = 0.4  # An outcome's command takes at most this share, if the output needs the rest.
+SAID_ALREADY = 0.6  # A passage is left out if this share of its runs of words has been shown.
+FEWEST_RUNS = 16  # Short passages that are nearly alike may differ in just what matters.
+
+_READ_LINE = re.compile(r"\nRead: .*")
+_STATUS_LINE = re.compile(r"\n(?:Exit status \d+|Failed(?: with exit status -?\d+)?|Ended)(?:\n|$)")
+# All but the last three names of a long path in a home folder, which is seldom the same today.
+_DEEP_FOLDER = re.compile(r"/(?:Users|home)(?:/[\w.@-]+){2,12}(?=(?:/[\w.@-]+){3})")
+_SPACES = re.compile(r"[^\S\n]{2,}|\t")
+_BREAKS = re.compile(r" ?\n\s*")
+
+
+class Budget:
+    """Cuts each hit's excerpt, in order of rank, until the room is spent.
+
+    `overhead` gives the bytes that showing one more hit takes besides its excerpt.
+    """
+
+    def __init__(self, room: int, overhead: Callable[[Hit, Sequence[Hit]], int], terms: list[Term]):
+        self._room, self._overhead, self._terms = room, overhead, terms
+        self.shown: list[Hit] = []
+        self._runs: set[tuple[str, ...]] = set()
+
+    @property
+    def is_spent(self) -> bool:
+        return bool(self.shown) and self._room < LEAST + 24
+
+    def share(self, place: int, left: int) -> int:
+        """Return the room for the hit at this place, when `left` hits remain, itself included."""
+        favour = FAVOUR[place] if place < len(FAVOUR) else 1
+        return int(max(USUAL, self._room / (left + favour - 1) - 40) * favour)
+
+    def add(self, hit: Hit, most: int) -> bool:
+        """Give the hit an excerpt. Return False if it has no room, or would only repeat another."""
+        overhead = self._overhead(hit, self.shown)
+        room = min(most, self._room - overhead)
+        if self.shown and room < min(LEAST, len(hit.body), most):
+            return False
+        width = room = max(room, LEAST // 2)
+        while (size := _size((cut := _cut(hit, self._terms, width))[0])) > room:
+            width = min(width * room // size, len(cut[0]) - 1)
+        words = re.findall(r"\w+", cut[0])
+        runs = set(zip(words, words[1:], words[2:], strict=False))
+        is_long = hit.thread and len(runs) >= FEWEST_RUNS
+        if is_long and len(runs & self._runs) >= SAID_ALREADY * len(runs):
+            return False
+        hit.excerpt, hit.matches = cut
+        self._runs |= runs
+        self._room -= overhead + size
+        self.shown.append(hit)
+        return True
+
+
+def _size(text: str) -> int:
+    """Count the bytes inside a JSON string. A line break will be shown as one space."""
+    return len(json.encode(text)) - 2 - text.count("\n")
+
+
+def _cut(hit: Hit, terms: list[Term], width: int) -> tuple[str, Ranges]:
+    """Cut the best passage. That of an outcome opens with its command."""
+    text = _BREAKS.sub("\n", _SPACES.sub(" ", hit.body)).strip()
+    if len(text) > width // 2 and hit.role in ("assistant", "tool"):
+        text = _DEEP_FOLDER.sub("…", _READ_LINE.sub("", text))
+    if hit.kind != OUTCOME or not (status := _STATUS_LINE.search(text)):
+        return passage(text, terms, width)
+    command, output = text[: status.start()], text[status.end() :]
+    if not output:
+        return passage(command, terms, width)
+    head, marks = passage(command, terms, max(int(width * COMMAND_SHARE), width - len(output) - 3))
+    head += " → "
+    tail, later = passage(output, terms, max(width - len(head), 3))
+    return head + tail, marks + [(start + len(head), end + len(head)) for start, end in later]
