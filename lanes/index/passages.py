@@ -11,13 +11,15 @@ from lanes.search.excerpt import Ranges, passage
 from lanes.search.types import Term
 
 USUAL = 330  # A passage gets this many bytes, unless there are too few hits to fill the budget.
+STRETCH = 1.5  # A text is given whole if it is at most this many times as long as its share.
 LEAST = 110  # A passage with less room would say too little.
-FAVOUR = (1.5, 1.2)  # The first hits get this many times the room of the others.
+FAVOUR = 1.8  # The first hit gets this many times the room of the others.
 COMMAND_SHARE = 0.4  # An outcome's command takes at most this share, if the output needs the rest.
 SAID_ALREADY = 0.6  # A passage is left out if this share of its runs of words has been shown.
 FEWEST_RUNS = 16  # Short passages that are nearly alike may differ in just what matters.
 
-_READ_LINE = re.compile(r"\nRead: .*")
+_NOISE = re.compile(r"\n(?:Read: .*|Co-Authored-By: .*|[-=|: ]{3,}$)", re.MULTILINE | re.IGNORECASE)
+_BOLD = re.compile(r"(?<![\w/*])\*\*([\w`][^*\n]{0,200})\*\*")
 _STATUS_LINE = re.compile(r"\n(?:Exit status \d+|Failed(?: with exit status -?\d+)?|Ended)(?:\n|$)")
 # All but the last three names of a long path in a home folder, which is seldom the same today.
 _DEEP_FOLDER = re.compile(r"/(?:Users|home)(?:/[\w.@-]+){2,12}(?=(?:/[\w.@-]+){3})")
@@ -40,14 +42,16 @@ class Budget:
     def is_spent(self) -> bool:
         return bool(self.shown) and self._room < LEAST + 24
 
-    def share(self, place: int, left: int) -> int:
-        """Return the room for the hit at this place, when `left` hits remain, itself included."""
-        favour = FAVOUR[place] if place < len(FAVOUR) else 1
+    def share(self, left: int) -> int:
+        """Return the room for the next hit, when `left` hits remain, itself included."""
+        favour = 1 if self.shown else FAVOUR
         return int(max(USUAL, self._room / (left + favour - 1) - 40) * favour)
 
     def add(self, hit: Hit, most: int) -> bool:
         """Give the hit an excerpt. Return False if it has no room, or would only repeat another."""
         overhead = self._overhead(hit, self.shown)
+        if len(hit.body) <= most * STRETCH:
+            most = int(most * STRETCH)
         room = min(most, self._room - overhead)
         if self.shown and room < min(LEAST, len(hit.body), most):
             return False
@@ -75,7 +79,8 @@ def _cut(hit: Hit, terms: list[Term], width: int) -> tuple[str, Ranges]:
     """Cut the best passage. That of an outcome opens with its command."""
     text = _BREAKS.sub("\n", _SPACES.sub(" ", hit.body)).strip()
     if len(text) > width // 2 and hit.role in ("assistant", "tool"):
-        text = _DEEP_FOLDER.sub("…", _READ_LINE.sub("", text))
+        text = _DEEP_FOLDER.sub("…", _NOISE.sub("", text))
+        text = _BOLD.sub(r"\1", text) if hit.role == "assistant" else text
     if hit.kind != OUTCOME or not (status := _STATUS_LINE.search(text)):
         return passage(text, terms, width)
     command, output = text[: status.start()], text[status.end() :]

@@ -12,6 +12,7 @@ from lanes.search.types import Findings, Query, Ranked
 
 ACCOMPANIED = 2  # Within a budget, only this many hits bring what followed them.
 PROMPT_BYTES = 160
+DOUBT_BYTES = 200  # This is left for saying that nothing is close, and which words are unknown.
 
 
 class Found(Hit, kw_only=True):
@@ -52,6 +53,7 @@ class _Answer:
     def __init__(self, reader: Reader, query: Query, showing: Showing, findings: Findings) -> None:
         self._reader, self._filters, self._showing = reader, query.filters, showing
         self._ranked, self._terms = findings.ranked, findings.terms
+        self._has_doubts = bool(findings.unknown_words) or not findings.confident
         numbers = {n for r in self._ranked for n in (r.shard, r.prompt, *r.sequel) if n}
         self._shards = {
             found[0].document: found for found in reader.visible([*numbers], query.filters)
@@ -71,7 +73,9 @@ class _Answer:
 
     def within(self, showing: Budgeted) -> tuple[list[Found], int]:
         """Return the hits that fit, and how many more there are. No shard is given twice."""
-        budget = Budget(showing.room, showing.overhead, self._terms)
+        budget = Budget(
+            showing.room - DOUBT_BYTES * self._has_doubts, showing.overhead, self._terms
+        )
         hits: list[Found] = []
         accompanied, numbers = 0, {ranked.shard for ranked in self._ranked}
 
@@ -83,9 +87,9 @@ class _Answer:
                 return hits, len(self._ranked) - place
             sequel = ranked.sequel if accompanied < ACCOMPANIED else ()
             left = len(self._ranked) - place + len(sequel)
-            if not (hit := self._found(ranked)) or not add(hit, budget.share(len(hits), left)):
+            if not (hit := self._found(ranked)) or not add(hit, budget.share(left)):
                 continue
-            share = budget.share(len(hits) + 2, max(left - 1, 1))
+            share = budget.share(max(left - 1, 1))
             if ranked.prompt in numbers or not hits:
                 room = share if ranked.prompt in numbers else PROMPT_BYTES
                 hit.prompt = next((p for p in self._company([ranked.prompt]) if add(p, room)), None)

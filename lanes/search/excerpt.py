@@ -22,7 +22,7 @@ MOST_MATCHES = 512
 ELLIPSIS = "…"
 # A reason usually follows the words that a question uses, so a match counts for less the later in
 # a passage it comes. At the very end it has lost this share.
-LATENESS = 0.5
+LATENESS = 0.3
 REPEAT = 0.1  # A word counts for this much the second time.
 _REST_OF_WORD = re.compile("[0-9A-Za-z\x80-\u0dff]{0,64}")
 _NON_ASCII = re.compile("[^\0-\x7f]")

@@ -10,7 +10,7 @@ from msgspec import structs
 from lanes.search.columns import Array, View, among
 from lanes.search.fulltext import PART_IDS
 from lanes.search.postings import Lookup, Postings, distinct
-from lanes.search.question import Atom, Question
+from lanes.search.question import PART_WEIGHT, Atom, Question
 from lanes.search.types import Term
 
 SATURATION = 0.9  # This is BM25's k1.
@@ -83,7 +83,7 @@ class Keywords:
         return [
             term
             for asked, term, bodies, headings in found
-            if asked.weight == 1
+            if asked.weight > PART_WEIGHT
             and not len(headings.shards)
             and not (self._view["sensitivity"][bodies.shards] <= readable).any()
         ]
@@ -96,13 +96,6 @@ class Keywords:
             weights @ has / weights.sum() if len(shards) and has else np.zeros(len(shards))
         )
         return found
-
-    def in_threads(self, threads: Array) -> Array:
-        """Return the share of the question's weight that occurs anywhere in each thread."""
-        shares = np.zeros(len(threads))
-        for term, hits in zip(self.terms, self.bodies, strict=True):
-            shares += term.weight * among(threads, self._view["thread"][hits.shards])
-        return shares / max(sum(term.weight for term in self.terms), 1e-9)
 
     def _having(self, term: int) -> Array:
         return np.concatenate([self.bodies[term].shards, self.headings[term].shards])

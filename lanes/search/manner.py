@@ -24,7 +24,7 @@ class Manner(IntEnum):
     TITLE = 8
     OUTCOME = 9
     FAILURE = 10
-    SILENT = 11  # an outcome whose output was not kept, or is only the receipt for a record
+    SILENT = 11  # an outcome whose output was not kept, or is only a receipt, as for a commit
 
 
 PROMPTS = (Manner.REQUEST, Manner.QUESTION)
@@ -42,7 +42,7 @@ _ANNOUNCES = re.compile(
 _LOOKS = re.compile(
     r"\b(?:check|look|see|read|search|find|investigat|explor|examin|inspect|recall)", re.IGNORECASE
 )
-_RECORDS = re.compile(r"\$ .{0,300}\b(?:git (?:-C \S+ )?commit|gh pr (?:create|edit)) ")
+_RECEIPT = re.compile(r"\$ .{0,300}\b(?:git (?:-C \S+ )?(?:commit|push)|gh pr (?:create|edit)) ")
 _ASKS = re.compile(
     r"\W*(?:why|how|what|which|where|who|when (?:did|was|is|do)|did|does|is|are|can|could)\b",
     re.IGNORECASE,
@@ -59,7 +59,7 @@ def edits(body: str) -> bool:
 
 def manner_of(document: Document) -> Manner:
     if document.kind == "outcome":
-        if document.output_withheld or (not document.failed and _RECORDS.match(document.body)):
+        if document.output_withheld or (not document.failed and _RECEIPT.match(document.body)):
             return Manner.SILENT
         return Manner.FAILURE if document.failed else Manner.OUTCOME
     if document.kind in ("title", "recap"):

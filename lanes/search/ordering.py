@@ -12,7 +12,7 @@ SUPERSEDED = 0.3
 CONFLICTING = 0.3  # A shard that contradicts a hit may fall no further than this behind it.
 JUST_BELOW = 0.001
 ANSWERS_AHEAD = 3  # This many statements come before any shard that states nothing.
-BORROWED = ("neighbours", "reply", "thread", "graph", "prompt")
+BORROWED = ("neighbours", "reply", "thread", "graph")
 
 
 def expired(view: View, ids: Array, now: int) -> Array:

@@ -10,17 +10,18 @@ from lanes.search.excerpt import Match, matches
 from lanes.search.types import Term
 
 READ = 4096  # Only this many characters of a body are read.
-PASSAGE = 240
+PASSAGE = 200
 ADJACENT = 12  # Two words with at most this many characters between them are a pair.
 
 
 def density(bodies: Sequence[str], terms: Sequence[Term]) -> dict[str, Array]:
-    """Return each body's shares of the query's weight: in one passage, and in pairs of words."""
+    """Return each body's shares of the query's weight: in any one passage, the first, and pairs."""
     weights = [term.weight for term in terms]
     found = [matches(body[:READ], terms) for body in bodies]
     whole = sum(weights) or 1
     return {
         "passage": np.array([_densest(each, weights) for each in found]) / whole,
+        "lead": np.array([_leading(each, weights) for each in found]) / whole,
         "pairs": np.array([_paired(each, weights) for each in found]) / whole,
     }
 
@@ -36,6 +37,11 @@ def _densest(found: list[Match], weights: list[float]) -> float:
             worth -= 0 if times[gone] else weights[gone]
         most = max(most, worth)
     return most
+
+
+def _leading(found: list[Match], weights: list[float]) -> float:
+    """A text usually opens with what it is about."""
+    return sum(weights[term] for term in {match.term for match in found if match.end <= PASSAGE})
 
 
 def _paired(found: list[Match], weights: list[float]) -> float:

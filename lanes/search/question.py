@@ -90,7 +90,7 @@ def parse(text: str, now: int, *, prefix: bool, zone: tzinfo | None = None) -> Q
         atoms=[*dict.fromkeys(atoms(topic) + split)][:ATOMS],
         wording=tuple(_words(folded)[:ATOM_WORDS]),
         spans=spans,
-        is_about_dates=bool(spans) and all(term.weight < 1 for term in found.values()),
+        is_about_dates=bool(spans) and all(term.weight <= PART_WEIGHT for term in found.values()),
         asks_when=bool(_ASKS_WHEN.match(text)),
         wants=_wanted(text),
         literal=not WORD.search(plain) and not spans,

@@ -18,37 +18,37 @@ from lanes.system.database import Connection
 Signals = dict[str, Array]
 
 WEIGHTS = {
-    "keyword": 0.45,
+    "keyword": 0.42,
     "title": 0.45,
-    "atom": 0.35,
+    "atom": 0.4,
     "phrase": 0.45,
-    "label": 0.3,
+    "label": 0.33,
     "vector": 0.3,
-    "neighbours": 0.48,
+    "neighbours": 0.58,
     "reply": 0.18,
-    "thread": 0.28,
+    "thread": 0.34,
     "graph": 0.01,  # This signal brings shards in, but giving it more weight helped on no data set.
-    "date": 0.58,
-    "when": 0.26,
-    "form": 0.32,
+    "date": 0.64,
+    "when": 0.3,
+    "form": 0.35,
     "domain": 0.15,
     "utility": 0.3,
-    "prompt": 0.15,
-    "session": 0.1,
-    "passage": 0.3,
+    "passage": 0.28,
+    "lead": 0.2,
     "pairs": 0.17,
     "manner": 1.0,
     "wanted": 0.22,
 }
 # This is what a shard gains or loses by the part that it plays in its session.
 MANNERS = {
-    Manner.REQUEST: -0.05,
+    Manner.REQUEST: -0.08,
+    Manner.QUESTION: 0.1,
     Manner.REPLY: 0.05,
-    Manner.RECORD: -0.1,
-    Manner.OUTCOME: -0.1,
-    Manner.FAILURE: -0.05,
-    Manner.STEP: -0.05,
-    Manner.LOOKING: -0.15,
+    Manner.RECORD: -0.13,
+    Manner.OUTCOME: -0.07,
+    Manner.FAILURE: -0.07,
+    Manner.STEP: -0.08,
+    Manner.LOOKING: -0.18,
     Manner.SILENT: -0.3,
 }
 # A question that says what kind of answer it wants is usually answered by one of these.
@@ -61,6 +61,9 @@ WANTED = {
 }
 # This share of a term's score reaches a shard from each distance. Negative is earlier.
 REACH = {-1: 0.8, -2: 0.7, -3: 0.4, -4: 0.3, 1: 0.6, 2: 0.5, 3: 0.3}
+# A label, a length and nearby words tell only this much in an agent's session, where the next shard
+# is often another command, of what they tell in talk between people.
+IN_SESSIONS = 0.55
 FULL_PHRASE = 6  # This many words seldom come in the same order by chance.
 HALF_LENGTH = 120  # A body of this many characters has a fullness of one half.
 NOTE_FORM = 0.85  # A shard outside any thread was written to be found, however short it is.
@@ -83,7 +86,7 @@ def cheap(db: Connection, view: View, query: Query, question: Question, ids: Arr
     label, named = view["label"][ids], np.zeros(len(ids), bool)
     for term in question.terms:
         named |= label == crc32(term.word.encode())
-    signals = {"label": named, "utility": utility(view, ids, query.now)}
+    signals = {"label": named * _talk(view, ids), "utility": utility(view, ids, query.now)}
     manners = view["manner"][ids]
     signals["manner"] = np.array([MANNERS.get(manner, 0.0) for manner in Manner])[manners]
     if question.wants:
@@ -110,28 +113,21 @@ def lexical(
 ) -> Signals:
     """Return the signals for the question's words in each shard and the conversation around it."""
     around = neighbours.around(view, ids, max(map(abs, REACH)))
-    window = np.stack([ids, *(around[step] for step in REACH), neighbours.prompt[ids]])
+    window = np.stack([ids, *(around[step] for step in REACH)])
     reach = np.array([1, *REACH.values()])[:, None]
-    own, nearby, previous, prompted = (np.zeros(len(ids)) for _ in range(4))
+    own, nearby, previous = (np.zeros(len(ids)) for _ in range(3))
     for hits in keywords.bodies:
         scores = hits.at(window) / keywords.scale
         own += scores[0]
         previous += scores[1]
         # Each term counts once, at its best: a neighbour adds only what the shard itself lacks.
-        nearby += (scores[:-1] * reach).max(axis=0)
-        prompted += np.maximum(scores[-1] - scores[0], 0)
+        nearby += (scores * reach).max(axis=0)
     signals = {
         "keyword": own,
         "title": _sum(keywords.headings, ids) / keywords.scale,
         "atom": _sum(keywords.atoms, ids) / keywords.scale,
-        "neighbours": nearby - own,
+        "neighbours": (nearby - own) * _talk(view, ids),
         "reply": previous * view["asks"][around[-1]],
-        "prompt": prompted * (view["thread"][ids] != 0),
-        "session": np.where(
-            view["thread"][ids] != 0,
-            keywords.in_threads(view["thread"][ids]),
-            keywords.coverage[ids],
-        ),
         "thread": _best_in_thread(view["thread"][ids], own),
         "form": _form(view, ids, opens=around[-1] == 0),
     }
@@ -153,7 +149,11 @@ def fullness(view: View, ids: Array) -> Array:
 def _form(view: View, ids: Array, opens: Array) -> Array:
     """In a conversation, long turns and opening ones tell the most, and questions the least."""
     turn = fullness(view, ids) + 0.23 * opens - 0.17 * view["asks"][ids]
-    return np.where(view["thread"][ids] != 0, turn, NOTE_FORM)
+    return np.where(view["thread"][ids] != 0, turn * _talk(view, ids), NOTE_FORM)
+
+
+def _talk(view: View, ids: Array) -> Array:
+    return np.where(view["manner"][ids] == Manner.PLAIN, 1, IN_SESSIONS)
 
 
 def _sum(found: list[Hits], ids: Array) -> Array:

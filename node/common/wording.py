@@ -4,9 +4,11 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
+from node.common.framing import cut_to
+
 ANSWER_TOKENS, USUAL_LIMIT = 800, 10
 TOKENS_PER_PASSAGE = 150
-_WORDS_NAMED, _WORD_CHARS = 4, 24
+_WORDS_NAMED, _WORD_BYTES = 4, 24
 _RANDOM_FROM_THE_START = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4")  # a UUID of version 4
 _FORMS = {"pull_request": "pull request", "name": "title"}
 
@@ -45,8 +47,7 @@ def doubts(query: str, has_hits: bool, confident: bool, unknown_words: Sequence[
     """Return the sentences that warn against trusting an answer."""
     said = ["No close match: what follows may be unrelated."] if has_hits and not confident else []
     if unknown_words and len(query.split()) > 1:  # Of one word, "Nothing found" says as much.
-        words = [word[:_WORD_CHARS] for word in unknown_words[:_WORDS_NAMED]]
-        said.append(
-            f"Never seen in the text searched: {', '.join(words)}{', …' * (len(unknown_words) > len(words))}."
-        )
+        words = [cut_to(word, _WORD_BYTES) for word in unknown_words[:_WORDS_NAMED]]
+        words += ["…"] * (len(unknown_words) > len(words))
+        said.append(f"Never seen in the text searched: {', '.join(words)}.")
     return said

@@ -18,7 +18,7 @@ from protocol.errors import InvalidInput, NotFound
 
 TOKENS_PER_HIT, LEAST_TOKENS, MOST_TOKENS = 60, 300, 10_000
 READ_TOKENS = 3000
-_WRAPPING_BYTES = 260  # the JSON around the text, and a closing hint
+_WRAPPING_BYTES = 140  # the JSON around the text, and a closing hint
 _NEIGHBOUR_BYTES = 320
 
 Arguments = dict[str, Any]
