@@ -14,17 +14,16 @@ USUAL = 330  # A passage gets this many bytes, unless there are too few hits to 
 STRETCH = 1.5  # A text is given whole if it is at most this many times as long as its share.
 LEAST = 110  # A passage with less room would say too little.
 FAVOUR = 1.8  # The first hit gets this many times the room of the others.
+SLACK = 12  # Ellipses and quotation marks take more bytes than characters.
 COMMAND_SHARE = 0.4  # An outcome's command takes at most this share, if the output needs the rest.
 SAID_ALREADY = 0.6  # A passage is left out if this share of its runs of words has been shown.
 FEWEST_RUNS = 16  # Short passages that are nearly alike may differ in just what matters.
 
 _NOISE = re.compile(r"\n(?:Read: .*|Co-Authored-By: .*|[-=|: ]{3,}$)", re.MULTILINE | re.IGNORECASE)
-_BOLD = re.compile(r"(?<![\w/*])\*\*([\w`][^*\n]{0,200})\*\*")
+_BOLD = re.compile(r"\*\*(?<![\w/*]..)([\w`][^*\n]{0,200})\*\*")
 _STATUS_LINE = re.compile(r"\n(?:Exit status \d+|Failed(?: with exit status -?\d+)?|Ended)(?:\n|$)")
 # All but the last three names of a long path in a home folder, which is seldom the same today.
 _DEEP_FOLDER = re.compile(r"/(?:Users|home)(?:/[\w.@-]+){2,12}(?=(?:/[\w.@-]+){3})")
-_SPACES = re.compile(r"[^\S\n]{2,}|\t")
-_BREAKS = re.compile(r" ?\n\s*")
 
 
 class Budget:
@@ -55,7 +54,8 @@ class Budget:
         room = min(most, self._room - overhead)
         if self.shown and room < min(LEAST, len(hit.body), most):
             return False
-        width = room = max(room, LEAST // 2)
+        room = max(room, LEAST // 2)
+        width = room - SLACK
         while (size := _size((cut := _cut(hit, self._terms, width))[0])) > room:
             width = min(width * room // size, len(cut[0]) - 1)
         words = re.findall(r"\w+", cut[0])
@@ -77,7 +77,7 @@ def _size(text: str) -> int:
 
 def _cut(hit: Hit, terms: list[Term], width: int) -> tuple[str, Ranges]:
     """Cut the best passage. That of an outcome opens with its command."""
-    text = _BREAKS.sub("\n", _SPACES.sub(" ", hit.body)).strip()
+    text = "\n".join(filter(None, (" ".join(line.split()) for line in hit.body.splitlines())))
     if len(text) > width // 2 and hit.role in ("assistant", "tool"):
         text = _DEEP_FOLDER.sub("…", _NOISE.sub("", text))
         text = _BOLD.sub(r"\1", text) if hit.role == "assistant" else text

@@ -90,12 +90,10 @@ class Keywords:
 
     def shares(self, shards: Array) -> Array:
         """Return the share of the terms' weight that each shard has, wherever in it."""
-        weights = np.array([term.weight for term in self.terms])
-        has = [np.isin(shards, self._having(term)) for term in range(len(weights))]
-        found: Array = (
-            weights @ has / weights.sum() if len(shards) and has else np.zeros(len(shards))
-        )
-        return found
+        shares = np.zeros(len(shards))
+        for term, bodies, headings in zip(self.terms, self.bodies, self.headings, strict=True):
+            shares += term.weight * (bodies.at(shards) + headings.at(shards) > 0)
+        return shares / max(sum(term.weight for term in self.terms), 1e-9)
 
     def _having(self, term: int) -> Array:
         return np.concatenate([self.bodies[term].shards, self.headings[term].shards])

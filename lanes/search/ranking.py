@@ -28,6 +28,7 @@ BY_VECTOR = 30
 BY_DATE = 30
 WITH_NEIGHBOURS = 20
 FINALISTS = 25  # Only this many candidates have their vectors read.
+READ = 12  # Only this many have their text read.
 
 ENOUGH_WORDS = 0.45  # A shard with this share of a query's words is relevant by itself.
 ENOUGH_OF_A_NAME = 0.6  # So is a shard with this share of an identifier's parts.
@@ -115,12 +116,23 @@ class Ranking:
             chosen |= among(ids, self.neighbours.answer[asked])
             ids, found = ids[chosen], {name: values[chosen] for name, values in found.items()}
         found["vector"] = self._similarity(ids, similar)
-        found |= passages.density(view.texts(self.bodies, ids), self.keywords.terms)
-        # A title or an amendment is short, and counts as part of every passage.
+        return ids, found | self._density(ids, found), links
+
+    def _density(self, ids: Array, found: Signals) -> Signals:
+        """Read the likeliest finalists. The others score nothing for how close their words are."""
+        view, query = self.view, self.query
+        worded = np.flatnonzero(found["keyword"] > 0)
+        scores = total(weighted(found))[worded]
+        read = worded[ordering.shortlist(view, ids[worded], scores, query.limit + READ, query.now)]
+        shares = passages.density(view.texts(self.bodies, ids[read]), self.keywords.terms)
+        density = {name: np.zeros(len(ids)) for name in shares}
+        for name, values in shares.items():
+            density[name][read] = values
+        # A note's title, or an amendment, is short, and counts as part of every passage.
         is_headed = (found["title"] > 0) & (view["manner"][ids] == Manner.PLAIN)
-        is_whole = is_headed | view["amended"][ids]
-        found["passage"][is_whole] = self.keywords.shares(ids[is_whole])
-        return ids, found, links
+        if (is_whole := is_headed | view["amended"][ids]).any():
+            density["passage"][is_whole] = self.keywords.shares(ids[is_whole])
+        return density
 
     def findings(self) -> Findings:
         view, query = self.view, self.query

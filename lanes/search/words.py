@@ -57,7 +57,7 @@ def fold_character(character: str) -> str:
         return character
     if unicodedata.category(character) == "Cf":  # It is invisible, as a zero-width joiner is.
         return ""
-    if unicodedata.category(character)[0] == "S":
+    if unicodedata.category(character)[0] == "S" or character == "…":
         return " "
     if not plain.isascii():
         plain = unicodedata.normalize("NFC", _ACCENT.sub("", plain.casefold())).translate(_STROKED)
