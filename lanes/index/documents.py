@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from lanes.intake.facts import facts_of
+from lanes.intake.facts import NO_FACTS, facts_of
 from lanes.log.reader import LogReader, Trail
 from lanes.search.types import Document, Link
 from protocol.entries import Kind, Sensitivity
@@ -29,7 +29,7 @@ def documents_of(log: LogReader, trail: Trail, shard: Shard) -> list[Document]:
     """Return the shard, then its amendments. A secret is found by its title and tags alone."""
     content, number = shard.content, trail.document
     secret = shard.sensitivity >= Sensitivity.SECRET
-    facts = facts_of(content)
+    facts = NO_FACTS if secret else facts_of(content)
     document = Document(
         number,
         number,

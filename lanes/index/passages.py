@@ -13,6 +13,7 @@ from lanes.search.types import Term
 USUAL = 330  # A passage gets this many bytes, unless there are too few hits to fill the budget.
 STRETCH = 1.5  # A text is given whole if it is at most this many times as long as its share.
 LEAST = 110  # A passage with less room would say too little.
+LEAST_OVERHEAD = 32
 FAVOUR = 1.8  # The first hit gets this many times the room of the others.
 SLACK = 12  # Ellipses and quotation marks take more bytes than characters.
 COMMAND_SHARE = 0.4  # An outcome's command takes at most this share, if the output needs the rest.
@@ -35,16 +36,17 @@ class Budget:
     def __init__(self, room: int, overhead: Callable[[Hit, Sequence[Hit]], int], terms: list[Term]):
         self._room, self._overhead, self._terms = room, overhead, terms
         self.shown: list[Hit] = []
+        self.crowded_out: set[str] = set()  # These are the ids of the hits that had no room.
         self._runs: set[tuple[str, ...]] = set()
 
     @property
     def is_spent(self) -> bool:
-        return bool(self.shown) and self._room < LEAST + 24
+        return bool(self.shown) and self._room < LEAST + LEAST_OVERHEAD
 
     def share(self, left: int) -> int:
         """Return the room for the next hit, when `left` hits remain, itself included."""
         favour = 1 if self.shown else FAVOUR
-        return int(max(USUAL, self._room / (left + favour - 1) - 40) * favour)
+        return int(max(USUAL, self._room / (left + favour - 1) - LEAST_OVERHEAD) * favour)
 
     def add(self, hit: Hit, most: int) -> bool:
         """Give the hit an excerpt. Return False if it has no room, or would only repeat another."""
@@ -53,6 +55,7 @@ class Budget:
             most = int(most * STRETCH)
         room = min(most, self._room - overhead)
         if self.shown and room < min(LEAST, len(hit.body), most):
+            self.crowded_out.add(hit.id)
             return False
         room = max(room, LEAST // 2)
         width = room - SLACK

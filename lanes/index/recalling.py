@@ -11,12 +11,12 @@ from lanes.search.excerpt import passage
 from lanes.search.types import Findings, Query, Ranked
 
 ACCOMPANIED = 2  # Within a budget, only this many hits bring what followed them.
-PROMPT_BYTES = 160
+PROMPTED, PROMPT_BYTES = 3, 160  # This many bring a short passage of the prompt they answer.
 DOUBT_BYTES = 200  # This is left for saying that nothing is close, and which words are unknown.
 
 
 class Found(Hit, kw_only=True):
-    prompt: Hit | None = None  # For the last reply of a turn, this is what the person had asked.
+    prompt: Hit | None = None  # This is what the person had asked, if the hit answers it.
     sequel: list[Hit] = []  # For a prompt this is its answer, and for a failure what was done.
 
 
@@ -77,26 +77,27 @@ class _Answer:
             showing.room - DOUBT_BYTES * self._has_doubts, showing.overhead, self._terms
         )
         hits: list[Found] = []
-        accompanied, numbers = 0, {ranked.shard for ranked in self._ranked}
+        accompanied, more, numbers = 0, 0, {ranked.shard for ranked in self._ranked}
 
         def add(hit: Hit, most: int) -> bool:
             return all(hit.id != other.id for other in budget.shown) and budget.add(hit, most)
 
         for place, ranked in enumerate(self._ranked):
             if budget.is_spent:
-                return hits, len(self._ranked) - place
+                return hits, more + len(self._ranked) - place
             sequel = ranked.sequel if accompanied < ACCOMPANIED else ()
             left = len(self._ranked) - place + len(sequel)
             if not (hit := self._found(ranked)) or not add(hit, budget.share(left)):
+                more += bool(hit and hit.id in budget.crowded_out)
                 continue
             share = budget.share(max(left - 1, 1))
-            if ranked.prompt in numbers or not hits:
+            if ranked.prompt in numbers or len(hits) < PROMPTED:
                 room = share if ranked.prompt in numbers else PROMPT_BYTES
                 hit.prompt = next((p for p in self._company([ranked.prompt]) if add(p, room)), None)
             hit.sequel = [later for later in self._company(sequel) if add(later, share)]
             accompanied += bool(hit.sequel)
             hits.append(hit)
-        return hits, 0
+        return hits, more
 
     def _hit(self, number: int) -> Hit | None:
         if number not in self._shards:

@@ -32,11 +32,10 @@ OUTPUTS = (Manner.OUTCOME, Manner.FAILURE, Manner.SILENT)
 STATEMENTS = (Manner.REPLY, Manner.FINDING)
 
 ACTION = re.compile(r"^(?:Ran|Read|Edited|Refused|Not)(?: (?:run|read|edit|edited))?: ", re.M)
-_SENTENCE_END = re.compile(r"(?<=[.!?:])\s+|\n+| — ")
+_SENTENCE_END = re.compile(r"(?<=[.!?:;])\s+|\n+| — |, (?=so |and |but )")
 _ANNOUNCES = re.compile(
-    r"(?:(?:ok|okay|so|and|but|first|next|then|also|finally|actually),? )*"
-    r"(?:now\b|let me |let['’]s |i['’]ll |i will |i need to |i(?:['’]m| am) (?:\w+ )?\w+ing\b"
-    r"|(?:check|look|search)ing )",
+    r"\b(?:let me (?!know)|let['’]s |i['’]ll |i will |i need to |i(?:['’]m| am) (?:\w+ )?\w+ing\b)"
+    r"|^(?:check|look|search)ing ",
     re.IGNORECASE,
 )
 _LOOKS = re.compile(
@@ -79,7 +78,10 @@ def _of_reply(body: str) -> Manner:
     if len(prose) > LONGEST_NARRATION:
         return Manner.FINDING if action else Manner.REPLY
     sentences = _SENTENCE_END.split(prose)
-    announced = " ".join(filter(_ANNOUNCES.match, sentences))
+    # "Now the tests." announces the actions that follow it. With none, it may be a result.
+    announced = " ".join(
+        each for each in sentences if _ANNOUNCES.search(each) or (action and each[:4] == "Now ")
+    )
     if not announced and not action:
         return Manner.REPLY
     if sum(map(len, sentences)) - len(announced) >= LEAST_STATEMENT:

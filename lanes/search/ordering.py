@@ -60,10 +60,11 @@ def cap_borrowed_scores(parts: Signals) -> None:
 
 def put_answers_first(
     view: View, ids: Array, parts: Signals, related: Array, answers: Array
-) -> None:
+) -> Array:
     """A question's answer goes before it. Without one, it falls behind what does state something.
 
     So does a reply that only announces a look. `answers` has each shard's answer, or 0.
+    Return a mask of the shards of these two kinds, which tell nothing.
     """
     manners, scores = view["manner"][ids], total(parts)
     places = np.searchsorted(ids, answers).clip(max=len(ids) - 1)
@@ -72,12 +73,13 @@ def put_answers_first(
     placed = scores.copy()
     np.maximum.at(placed, places[answered], scores[answered] + JUST_BELOW)
     related[places[answered & related]] = True
-    is_idle = (is_question & ~answered) | (manners == Manner.LOOKING)
+    is_idle: Array = (is_question & ~answered) | (manners == Manner.LOOKING)
     states = related & ~is_question & ~is_idle & (manners != Manner.SILENT)
     if is_idle.any() and states.any():
         ceiling = np.sort(placed[states])[-ANSWERS_AHEAD:][0] - JUST_BELOW
         placed[is_idle] -= max(placed[is_idle].max() - ceiling, 0)
     parts["answer"] = placed - scores
+    return is_idle
 
 
 def follow_links(ids: Array, parts: Signals, related: Array, links: set[Tie]) -> None:

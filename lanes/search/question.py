@@ -27,22 +27,36 @@ _ASKS_WHEN = re.compile(r"\W*(when|how long|(what|which) (year|month|day|date))\
 _FRAME = re.compile(
     r"^\W*(?:(?:find|show)(?: me)? )?(?:the|that|which) "
     r"(?:conversation|session|chat|thread|discussion|one) (?:where|in which|about|when)\b"
-    r"|^\W*(?:do you remember|remind me|tell me)\b|\b(?:which|what) command\b",
+    r"|^\W*(?:do you remember|remind me|tell me)\b|\b(?:which|what) command\b"
+    r"|(?<=what )happened\b|\bwork(?:ed|ing) on\b",
     re.IGNORECASE,
 )
 # The same error comes back with another line number, folder, address or time.
 _INCIDENTAL = re.compile(
-    r"(?<![\w./\\@~-])(?:[\w./\\@~-]+\.[A-Za-z]{1,5}(?::\d+(?::\d+)?\b|\(\d+,\d+\))(?=:|\s+\S)"
-    r"|(?:[A-Za-z]:|~)?(?:[/\\][\w.@-]+){2,}(?=[/\\][\w.@-]+[/\\]\w))"
-    r"|(?<=\w)(?<!\d):\d+:\d+\b|\bline \d+|\b0x[0-9a-f]{9,}|\b\d\d:\d\d:\d\d[.\d]*"
+    r"""
+    # a place in a source file, such as src/app.ts(12,3), but not a host and its port
+    (?<![\w./\\@~-]) [\w./\\@~-]+ \.(?!(?:com|net|org|io|dev|app|lan|local):) [A-Za-z]{1,5}
+        (?: :\d+(?::\d+)?\b | \(\d+,\d+\) ) (?= : | \s+\S )
+    # all but the last two names of an absolute path
+    | (?<![\w./\\@~-]) (?:[A-Za-z]:|~)? (?:[/\\][\w.@-]+){2,} (?= [/\\][\w.@-]+[/\\]\w )
+    # a line and column
+    | (?<=[A-Za-z]) :\d+:\d+\b | \bline[ ]\d+
+    # a port that the system chose, an address in memory, and a time of day
+    | (?:(?<=localhost)|(?<=127\.0\.0\.1)) :[3-6]\d{4}\b | \b0x[0-9a-f]{9,}
+    | \b\d\d:\d\d:\d\d[.\d]*
+    """,
+    re.VERBOSE,
 )
 _WANTS = {
+    "session": re.compile(
+        r"^\W*(?:(?:find )?(?:the|that) \w+ where|where did|(?:in )?which (?:session|conversation))\b",
+        re.IGNORECASE,
+    ),
     "reason": re.compile(r"\bwhy\b|\breason|\bwhat (?:is|was) \S+ for\b", re.IGNORECASE),
     "command": re.compile(
         r"\bcommand\b|one-liner|^\W*how (?:did|do|can|to)\b|\b(?:i|we) r[au]n\b", re.IGNORECASE
     ),
     "value": re.compile(r"\bversion\b|^\W*(?:how (?:long|many|much|big)|when)\b", re.IGNORECASE),
-    "session": re.compile(r"\b(?:conversation|session|chat) where|^\W*where did\b", re.IGNORECASE),
 }
 _TROUBLE = re.compile(
     r"error|fail|fatal|panic|exception|traceback|cannot|can't|could not|denied|refused|not found"

@@ -14,7 +14,7 @@ from lanes.search.keywords import Keywords
 from lanes.search.manner import OUTPUTS, PROMPTS, Manner
 from lanes.search.models import Model
 from lanes.search.postings import CommonWords, Lookup
-from lanes.search.question import parse, without
+from lanes.search.question import PART_WEIGHT, parse, without
 from lanes.search.signals import Signals, total, weighted
 from lanes.search.static_model import static_model
 from lanes.search.threads import Neighbours
@@ -143,15 +143,16 @@ class Ranking:
             return findings
         related, parts = self._related(ids, found), weighted(found)
         ordering.cap_borrowed_scores(parts)
-        ordering.put_answers_first(view, ids, parts, related, self.neighbours.answer[ids])
+        is_idle = ordering.put_answers_first(view, ids, parts, related, self.neighbours.answer[ids])
         ordering.follow_links(ids, parts, related, links)
         ordering.sink_expired(view, ids, parts, query.now)
         findings.ranked = ordering.top(view, ids, parts, related, query.limit)
         for ranked in findings.ranked:
             self._add_company(ranked)
-        findings.terms = self.keywords.terms
-        if findings.ranked:
-            places = np.searchsorted(ids, [ranked.shard for ranked in findings.ranked])
+        weighed = zip(self.question.terms, self.keywords.terms, strict=True)
+        findings.terms = [term for asked, term in weighed if asked.weight >= PART_WEIGHT]
+        places = np.searchsorted(ids, [ranked.shard for ranked in findings.ranked])
+        if len(places := places[~is_idle[places]]):
             findings.closeness = closeness(self.question, self.keywords, found, places, unknown)
             findings.confident = findings.closeness >= CLOSE
         return findings
@@ -165,7 +166,8 @@ class Ranking:
         elif manner in PROMPTS:
             ranked.sequel = [answer] if mask[answer := int(neighbours.answer[shard])] else []
         elif manner != Manner.PLAIN and mask[prompt := int(neighbours.prompt[shard])]:
-            ranked.prompt = prompt if neighbours.answer[prompt] == shard else 0
+            is_answer = neighbours.answer[prompt] == shard
+            ranked.prompt = prompt if is_answer or self.question.wants == "session" else 0
 
     def _by_words(self) -> tuple[Array, Array]:
         """Return the best matches, and those of them whose neighbours are worth a look."""

@@ -9,7 +9,7 @@ from lanes.search.threads import Neighbours, in_thread_order
 from lanes.search.types import Filters, Query
 from lanes.system.database import Connection
 
-LIVE_MICROSECONDS = 15 * 60 * 1_000_000  # A turn that has been silent for longer was abandoned.
+LIVE_MICROSECONDS = 10 * 60 * 1_000_000  # A turn that has been silent for longer was abandoned.
 FOLLOWED = 24  # What was done about a failure is looked for among this many shards after it.
 CONSIDERED = 3  # Later statements than these are probably about something else.
 
@@ -23,22 +23,22 @@ def live(db: Connection, view: View, neighbours: Neighbours, query: Query) -> Ar
     recent = np.flatnonzero(view["event_time"] > query.now - LIVE_MICROSECONDS)
     recent = recent[(view["thread"][recent] != 0) & (view["shard"][recent] == recent)]
     spoken = ~among(view["manner"][recent], np.array([Manner.PLAIN, Manner.TITLE, Manner.RECORD]))
-    recent = in_thread_order(view, recent[spoken & view["committed"][recent]])
-    last = recent[np.diff(view["thread"][recent], append=0) != 0]
+    last = in_thread_order(view, recent[spoken & view["committed"][recent]])
+    last = last[np.diff(view["thread"][last], append=0) != 0]
     last = last[(view["manner"][last] != Manner.REPLY) & (neighbours.prompt[last] != 0)]
     if not len(last):
         return np.zeros(0, np.int64)
     last = last[visible(db, view, Filters(machine=query.live_on))[last]]
     if query.near_domain and (here := in_domain(db, view, last, query.near_domain)).any():
         last = last[here]
+    # Earlier work of a long turn stays in, as the agent may have lost it from its context.
     prompts = neighbours.prompt[last]
-    # A long prompt is several shards, and a title is made from the first prompt.
-    found = [np.zeros(0, np.int64)]
-    for thread, start in zip(view["thread"][prompts], view["event_time"][prompts], strict=True):
-        ids = np.flatnonzero(view["thread"] == thread)
-        ids = ids[view["event_time"][ids] >= start]
-        is_prompt = among(view["manner"][ids], np.array(PROMPTS))
-        found.append(ids[is_prompt | np.isin(neighbours.prompt[ids], prompts)])
+    found = [recent[np.isin(neighbours.prompt[recent], prompts)]]
+    while len(prompts):  # A long prompt is several shards, which share one time.
+        found.append(prompts)
+        earlier = neighbours.before[prompts]
+        prompts = earlier[view["event_time"][earlier] == view["event_time"][prompts]]
+        prompts = prompts[among(view["manner"][prompts], np.array(PROMPTS))]
     return np.concatenate(found)
 
 

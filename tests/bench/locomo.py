@@ -27,8 +27,8 @@ def turns(conversation):
                 }
 
 
-def main():
-    comparison = Comparison(options(__doc__), key=lambda shard: shard["source"])
+def conversations():
+    """Yield each conversation's rows to import, and its questions."""
     (path,) = shared().glob("locomo/*.json")
     for sample in json.loads(path.read_text(encoding="utf-8")):
         # Evidence is taken as written: the few malformed labels count as misses.
@@ -37,8 +37,14 @@ def main():
             for qa in sample["qa"]
             if qa["category"] in ANSWERABLE and qa.get("evidence")
         ]
+        yield turns(sample["conversation"]), questions
+
+
+def main():
+    comparison = Comparison(options(__doc__), key=lambda shard: shard["source"])
+    for rows, questions in conversations():
         with comparison.node() as device:
-            device.import_rows(turns(sample["conversation"]))
+            device.import_rows(rows)
             comparison.run(device, questions)
     comparison.report()
 

@@ -1,4 +1,4 @@
-"""What the two recall benchmarks share: scoring, the BM25 baseline and the ablations."""
+"""Judging the order of hits: scoring, the BM25 baseline and the ablations."""
 
 import argparse
 import json

@@ -19,6 +19,9 @@ def marked(body, query, width=200):
         ("把数据库迁移", "数据库", ["数据库"]),
         ("Ошибка сервера", "сервер", ["сервера"]),
         ("she bought it", "buy", ["bought"]),
+        ("In C, C++ or C#", "c++", ["C++"]),
+        ("In C, C++ or C#", "c# C", ["C", "C#"]),
+        ("the fire\u200dwall", "firewall", ["fire\u200dwall"]),
         ("nothing here", "", []),
     ],
 )
@@ -31,6 +34,12 @@ def test_the_window_holds_the_most_different_words():
     text, _ = excerpt(body, "cache expires", 60)
     assert len(text) <= 60 and text[0] == text[-1] == "…"
     assert marked(body, "cache expires", 60) == ["cache", "expires"]
+
+
+def test_a_passage_starts_with_its_sentence_and_runs_on_to_the_reason():
+    reason = "In the end we dropped Redis. It lost sessions on every restart."
+    text, _ = excerpt(f"{'Some filler. ' * 30}{reason}{' More filler.' * 30}", "redis", 80)
+    assert text.startswith(f"…{reason}")
 
 
 def test_without_a_match_it_is_the_beginning():

@@ -122,3 +122,21 @@ def test_titles_tags_and_amendments_are_searched(index):
 def test_a_query_of_common_words_alone_still_matches(index):
     index.add("to be or not to be", "not to be missed or lost")
     assert index.find("to be or not to be") == [1, 2]
+
+
+def test_languages_that_differ_only_in_their_signs_are_told_apart(index):
+    languages = ["C", "C++", "C#", "F#"]
+    ids = index.add(*(f"The driver is written in {name} these days." for name in languages))
+    for name, shard in zip(languages, ids, strict=True):
+        assert index.find(name) == index.find(f'"{name.lower()}"') == [shard]
+        assert index.find(f"driver {name}")[0] == shard
+    (recent,) = index.add("Needs C++17, and does count++ in a loop")
+    assert recent in index.find("c++") and index.find("count") == [recent]
+    index.remove(*ids)  # This fails unless each text is folded as it was when it was added.
+
+
+@pytest.mark.parametrize("invisible", ["\u200d", "\u200c", "\u2060", "\u00ad", "\u200e"])
+def test_invisible_characters_do_not_matter(index, invisible):
+    joined, plain = index.add(f"ओवन की क्{invisible}षमता", "the firewall")
+    assert index.find("क्षमता") == [joined]
+    assert index.find(f"fire{invisible}wall") == [plain]
