@@ -49,7 +49,7 @@ _INCIDENTAL = re.compile(
 )
 _WANTS = {
     "session": re.compile(
-        r"^\W*(?:(?:find )?(?:the|that) \w+ where|where did|(?:in )?which (?:session|conversation))\b",
+        r"^\W*(?:(?:find )?(?:the|that) \w+ where|where did|which (?:session|conversation))\b",
         re.IGNORECASE,
     ),
     "reason": re.compile(r"\bwhy\b|\breason|\bwhat (?:is|was) \S+ for\b", re.IGNORECASE),

@@ -29,6 +29,8 @@ BY_DATE = 30
 WITH_NEIGHBOURS = 20
 FINALISTS = 25  # Only this many candidates have their vectors read.
 READ = 12  # Only this many have their text read.
+# Among more matches than this, those below this share of the best score are not weighed at all.
+CROWD, WEAK = 2000, 0.2
 
 ENOUGH_WORDS = 0.45  # A shard with this share of a query's words is relevant by itself.
 ENOUGH_OF_A_NAME = 0.6  # So is a shard with this share of an identifier's parts.
@@ -77,7 +79,7 @@ class Ranking:
             probe = Probe(view, model, without(question.topic, self.keywords.everywhere))
             self.probe = probe if probe.vector.any() else None
 
-    def evidence(self) -> tuple[Array, Signals, set[graph.Tie]]:
+    def _evidence(self) -> tuple[Array, Signals, set[graph.Tie]]:
         """Return the finalists, their signals, and the links among them."""
         db, view, query, question = self.db, self.view, self.query, self.question
         matches, leaders = self._by_words()
@@ -86,15 +88,9 @@ class Ranking:
         if len(matches) < query.limit:  # A shared identifier never outweighs a match.
             tied = graph.sharing_atoms(view, self.keywords, self.bodies, question, leaders)
         around = self.neighbours.around(view, leaders, 2).values()
+        answers = self.neighbours.answer[matches[view["manner"][matches] == Manner.QUESTION]]
         ids = np.concatenate(
-            [
-                matches,
-                self._by_date(),
-                view["shard"][similar],
-                tied,
-                *around,
-                self.neighbours.answer[matches],
-            ]
+            [matches, self._by_date(), view["shard"][similar], tied, answers, *around]
         )
         links = graph.links(db, view, self.mask, ids, query.filters.as_of)
         linked = np.array([shard for link in links for shard in link[:2]], np.int64)
@@ -106,6 +102,9 @@ class Ranking:
         found = signals.cheap(db, view, query, question, ids)
         found |= signals.lexical(view, self.keywords, self.neighbours, question, ids)
         found["graph"] = among(ids, tied)
+        # The exact wording helps to choose finalists only if too many have all of the words.
+        if np.count_nonzero(complete := self._has_every_word(ids)) > READ:
+            found["phrase"] = signals.phrase(self.keywords, question, ids, complete)
         # The nearest vectors go through however they score so far: they may share no word.
         if len(ids) > (finalists := query.limit + FINALISTS):
             nearest = view["shard"][similar[: query.limit]]
@@ -116,7 +115,17 @@ class Ranking:
             chosen |= among(ids, self.neighbours.answer[asked])
             ids, found = ids[chosen], {name: values[chosen] for name, values in found.items()}
         found["vector"] = self._similarity(ids, similar)
-        return ids, found | self._density(ids, found), links
+        found |= self._density(ids, found)
+        if "phrase" not in found:
+            likely = (found["pairs"] > 0.5) | (found["title"] > 0) | view["amended"][ids]
+            likely |= len(question.terms) < 3
+            likely &= self._has_every_word(ids)
+            found["phrase"] = signals.phrase(self.keywords, question, ids, likely)
+        return ids, found, links
+
+    def _has_every_word(self, ids: Array) -> Array:
+        complete: Array = self.keywords.coverage[ids] > 0.999
+        return complete
 
     def _density(self, ids: Array, found: Signals) -> Signals:
         """Read the likeliest finalists. The others score nothing for how close their words are."""
@@ -138,7 +147,7 @@ class Ranking:
         view, query = self.view, self.query
         unknown = self.keywords.unknown(query.readable)
         findings = Findings(unknown_words=_as_typed(self.question.topic, unknown))
-        ids, found, links = self.evidence()
+        ids, found, links = self._evidence()
         if not len(ids):
             return findings
         related, parts = self._related(ids, found), weighted(found)
@@ -175,6 +184,10 @@ class Ranking:
         ids = np.flatnonzero(keywords.total > 0)
         if len(ids) <= query.limit + WITH_NEIGHBOURS:
             return ids, ids
+        if len(ids) > CROWD and not self.question.spans:
+            totals = keywords.total[ids]
+            if np.count_nonzero(is_strong := totals > WEAK * totals.max()) > CROWD // 4:
+                ids = ids[is_strong]
         found = signals.cheap(self.db, self.view, query, self.question, ids)
         found["keyword"] = keywords.total[ids] / keywords.scale
         scores = total(weighted(found))

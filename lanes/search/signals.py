@@ -131,14 +131,17 @@ def lexical(
         "thread": _best_in_thread(view["thread"][ids], own),
         "form": _form(view, ids, opens=around[-1] == 0),
     }
-    complete = ids[keywords.coverage[ids] > 0.999]
-    if question.wording[1:] and not question.literal and len(complete):
-        certainty = min(len(question.wording) / FULL_PHRASE, 1)
-        verbatim = keywords.with_phrase(question.wording, near=complete)
-        signals["phrase"] = certainty * among(ids, verbatim)
     if question.asks_when:
         signals["when"] = keywords.has_any(TIME_WORDS, ids)
     return signals
+
+
+def phrase(keywords: Keywords, question: Question, ids: Array, may_have_it: Array) -> Array:
+    """Return the signal for the whole query, word for word. It is the slowest to look up."""
+    if not question.wording[1:] or question.literal or not may_have_it.any():
+        return np.zeros(len(ids))
+    certainty = min(len(question.wording) / FULL_PHRASE, 1)
+    return certainty * among(ids, keywords.with_phrase(question.wording, near=ids[may_have_it]))
 
 
 def fullness(view: View, ids: Array) -> Array:

@@ -1,6 +1,7 @@
 """Shards as an agent reads them: dated, attributed, and within a budget of bytes."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from lanes.index.recalling import Found
 from lanes.index.views import Hit
@@ -53,10 +54,10 @@ def _session_line(hit: Hit) -> str:
     words = [
         f"# Session {_short(short_session(hit.session or hit.thread))}",
         f"“{title}”" if title else "",
-        _short(hit.agent),
+        _name(hit.agent),
         _date(hit),
-        f"{_short(hit.lane)}/{_short(hit.device)}",
-        _short(hit.project),
+        f"{_name(hit.lane)}/{_name(hit.device)}",
+        _name(hit.project),
     ]
     return " ".join(filter(None, words))
 
@@ -66,8 +67,8 @@ def _entry(hit: Hit, first: Hit, relation: str = "") -> str:
     notes = "".join(f"\n  {line}" for line in _amendment_lines(hit))
     if not _is_of_session(hit):
         return f"{heading(hit)}\n  {_excerpt_line(hit)}{notes}"
-    date = _date(hit) if _date(hit) != _date(first) else ""
-    label = relation + _short(label_of(hit.kind, hit.role, hit.form, hit.failed, hit.exit_status))
+    date = _date(hit) if hit is not first and _date(hit) != _date(first) else ""
+    label = relation + _name(label_of(hit.kind, hit.role, hit.form, hit.failed, hit.exit_status))
     words = [f"[{hit.id[:ID_CHARS]}]", date, label, *_remarks(hit)]
     return f"{' '.join(filter(None, words))}: {_excerpt_line(hit)}{notes}"
 
@@ -104,8 +105,8 @@ def heading(hit: Hit, clock: str = "%Y-%m-%d") -> str:
     words = [
         f"[{hit.id[:ID_CHARS]}]",
         _date(hit, clock),
-        f"{_short(hit.lane)}/{_short(hit.device)}",
-        _short(hit.project),
+        f"{_name(hit.lane)}/{_name(hit.device)}",
+        _name(hit.project),
         _short(hit.role if hit.kind == "import" else hit.kind),
         *_remarks(hit),
     ]
@@ -193,3 +194,9 @@ def _withheld(hit: Hit) -> str:
 def _short(text: str, room: int = _NAME_BYTES) -> str:
     text = one_line(text[: 4 * max(room, 1)])
     return text if size(text) <= room else cut_to(text, room - size("…")).rstrip("…") + "…"
+
+
+@lru_cache(maxsize=64)
+def _name(name: str) -> str:
+    """The same few lanes, devices and projects come up in every line."""
+    return _short(name)

@@ -26,7 +26,7 @@ from tests.node.operations.working import tenant_of
 CANDIDATES = 150
 SHARPNESS, PULL, STEPS, RATE, MOMENTUM = 7, 1.0, 150, 0.03, 0.8
 # The fit starts from the weights of 0.1.0, and is pulled back towards them. They owe nothing to the
-# coding questions. Signals that are not here, or not in either data set, are not fitted.
+# coding questions. New signals start at zero, and shards that state nothing a little below it.
 START = {
     "keyword": 0.45,
     "atom": 0.35,
@@ -39,7 +39,9 @@ START = {
     "when": 0.2,
     "form": 0.32,
     **dict.fromkeys(("passage", "lead", "pairs", "wanted", *list(Manner)[1:]), 0.0),
+    **dict.fromkeys((Manner.STEP, Manner.LOOKING, Manner.SILENT), -0.15),
 }
+# Neither data set has anything to say about these.
 FIXED = ("title", "phrase", "graph", "domain", "utility")
 
 
