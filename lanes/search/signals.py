@@ -17,39 +17,41 @@ from lanes.system.database import Connection
 
 Signals = dict[str, Array]
 
+# tests/bench/fitting.py fits these and MANNERS.
 WEIGHTS = {
-    "keyword": 0.42,
+    "keyword": 0.5,
     "title": 0.45,
-    "atom": 0.4,
+    "atom": 0.43,
     "phrase": 0.45,
-    "label": 0.33,
-    "vector": 0.3,
+    "label": 0.32,
+    "vector": 0.31,
     "neighbours": 0.58,
-    "reply": 0.18,
-    "thread": 0.34,
+    "reply": 0.19,
+    "thread": 0.39,
     "graph": 0.01,  # This signal brings shards in, but giving it more weight helped on no data set.
-    "date": 0.64,
-    "when": 0.3,
+    "date": 0.61,
+    "when": 0.25,
     "form": 0.35,
     "domain": 0.15,
     "utility": 0.3,
-    "passage": 0.28,
-    "lead": 0.2,
-    "pairs": 0.17,
+    "passage": 0.08,
+    "lead": 0.17,
+    "pairs": 0.16,
     "manner": 1.0,
-    "wanted": 0.22,
+    "wanted": 0.19,
 }
 # This is what a shard gains or loses by the part that it plays in its session.
 MANNERS = {
-    Manner.REQUEST: -0.08,
-    Manner.QUESTION: 0.1,
-    Manner.REPLY: 0.05,
-    Manner.RECORD: -0.13,
-    Manner.OUTCOME: -0.07,
-    Manner.FAILURE: -0.07,
-    Manner.STEP: -0.08,
-    Manner.LOOKING: -0.18,
-    Manner.SILENT: -0.3,
+    Manner.REQUEST: -0.1,
+    Manner.QUESTION: 0.21,  # Its answer takes its place, and goes before it.
+    Manner.REPLY: 0.12,
+    Manner.FINDING: 0.08,
+    Manner.STEP: -0.2,
+    Manner.LOOKING: -0.17,
+    Manner.RECORD: -0.15,
+    Manner.OUTCOME: 0.02,
+    Manner.FAILURE: -0.02,
+    Manner.SILENT: -0.21,
 }
 # A question that says what kind of answer it wants is usually answered by one of these.
 WANTED = {
