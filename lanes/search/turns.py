@@ -11,7 +11,8 @@ from lanes.system.database import Connection
 
 LIVE_MICROSECONDS = 10 * 60 * 1_000_000  # A turn that has been silent for longer was abandoned.
 FOLLOWED = 24  # What was done about a failure is looked for among this many shards after it.
-CONSIDERED = 3  # Later statements than these are probably about something else.
+CONSIDERED = 4  # Later responses than these are probably about something else.
+SAME_THING = 0.3  # A statement with this share of the failure's score for the query is about it.
 
 
 def live(db: Connection, view: View, neighbours: Neighbours, query: Query) -> Array:
@@ -43,18 +44,25 @@ def live(db: Connection, view: View, neighbours: Neighbours, query: Query) -> Ar
 
 
 def remedy(view: View, neighbours: Neighbours, mask: Array, scores: Array, shard: int) -> list[int]:
-    """Return what the agent said about a failure, and the first edit that it made afterwards.
+    """Return the agent's first response to a failure, other than a look, and perhaps one more.
 
-    Of its statements, the one that scores best for the query is taken, and else the earliest.
+    That is a later statement about the same thing, or else the edit that followed a diagnosis.
     """
-    manners, following = view["manner"], list[int]()
+    manners, following, enough = view["manner"], list[int](), SAME_THING * scores[shard]
+    time = view["event_time"][shard]
     for _ in range(FOLLOWED):
         shard = int(neighbours.after[shard])
         if not shard or (following and manners[shard] in (*PROMPTS, Manner.FAILURE)):
             break
-        if mask[shard] and (manners[shard] in (*STATEMENTS, Manner.STEP) or view["edits"][shard]):
+        # A command that the agent ran without a word belongs to the message that had the failure.
+        is_wordless = manners[shard] == Manner.OUTCOME and view["event_time"][shard] == time
+        responds = manners[shard] in (*STATEMENTS, Manner.STEP) or view["edits"][shard]
+        if mask[shard] and (responds or (is_wordless and not following)):
             following.append(shard)
-    stated = [each for each in following if manners[each] in STATEMENTS][:CONSIDERED]
-    said = [max(stated, key=lambda each: float(scores[each]))] if stated else following[:1]
-    edited = [each for each in following if view["edits"][each]][:1]
-    return [each for each in following if each in said + edited]
+    if not following:
+        return []
+    first, *rest = following[:CONSIDERED]
+    later = [each for each in rest if manners[each] in STATEMENTS and scores[each] > enough]
+    if manners[first] == Manner.FINDING and not view["edits"][first]:
+        later += [each for each in rest if view["edits"][each]]
+    return [first, *later[:1]]

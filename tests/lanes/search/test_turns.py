@@ -77,6 +77,14 @@ def test_an_error_brings_its_remedy_whatever_its_paths_and_lines(index):
     assert (found.confident, found.unknown_words) == (True, [])
 
 
+def test_a_command_run_without_a_word_is_the_remedy_rather_than_later_talk(index):
+    ran = {"kind": "outcome", "role": "tool", "thread": "t", "event_time": NOW - 2 * DAY}
+    index.add("$ make lint\nFailed\nerror: cannot locate turbo", failed=True, **ran)
+    installed = index.add("$ bun install\nExit status 0\n988 packages", **ran)
+    session(index, "t", ("assistant", "That variable is really unused, so I removed it."))
+    assert index.rank("error: cannot locate turbo")[0].sequel == installed
+
+
 def test_what_comes_with_a_hit_passes_the_same_filters(index):
     request, answer = session(index, "t", ("user", "Tune the cart"), ("assistant", "Done."))
     assert index.rank("tune cart")[0].sequel == [answer]
