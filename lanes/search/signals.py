@@ -8,6 +8,7 @@ from lanes.search.columns import Array, View, among
 from lanes.search.english import TIME_WORDS
 from lanes.search.filters import in_domain
 from lanes.search.keywords import Hits, Keywords
+from lanes.search.manner import Manner
 from lanes.search.question import Question
 from lanes.search.threads import Neighbours
 from lanes.search.types import Query
@@ -16,25 +17,55 @@ from lanes.system.database import Connection
 
 Signals = dict[str, Array]
 
+# tests/bench/fitting.py fits these and MANNERS.
 WEIGHTS = {
-    "keyword": 0.45,
+    "keyword": 0.5,
     "title": 0.45,
-    "atom": 0.35,
+    "atom": 0.43,
     "phrase": 0.45,
-    "label": 0.25,
-    "vector": 0.3,
-    "neighbours": 0.4,
-    "reply": 0.12,
-    "thread": 0.22,
+    "label": 0.32,
+    "vector": 0.31,
+    "neighbours": 0.58,
+    "reply": 0.19,
+    "thread": 0.39,
     "graph": 0.01,  # This signal brings shards in, but giving it more weight helped on no data set.
-    "date": 0.58,
-    "when": 0.2,
-    "form": 0.32,
+    "date": 0.61,
+    "when": 0.25,
+    "form": 0.35,
     "domain": 0.15,
     "utility": 0.3,
+    "passage": 0.08,
+    "lead": 0.17,
+    "pairs": 0.16,
+    "manner": 1.0,
+    "wanted": 0.19,
+}
+# This is what a shard gains or loses by the part that it plays in its session.
+MANNERS = {
+    Manner.REQUEST: -0.1,
+    Manner.QUESTION: 0.21,  # Its answer takes its place, and goes before it.
+    Manner.REPLY: 0.12,
+    Manner.FINDING: 0.08,
+    Manner.STEP: -0.2,
+    Manner.LOOKING: -0.17,
+    Manner.RECORD: -0.15,
+    Manner.OUTCOME: 0.02,
+    Manner.FAILURE: -0.02,
+    Manner.SILENT: -0.21,
+}
+# A question that says what kind of answer it wants is usually answered by one of these.
+WANTED = {
+    "error": (Manner.FAILURE, Manner.OUTCOME),
+    "reason": (Manner.PLAIN, Manner.REPLY, Manner.FINDING, Manner.RECORD),
+    "command": (Manner.PLAIN, Manner.OUTCOME, Manner.STEP),
+    "value": (Manner.PLAIN, Manner.OUTCOME),
+    "session": (Manner.REQUEST, Manner.QUESTION, Manner.TITLE),
 }
 # This share of a term's score reaches a shard from each distance. Negative is earlier.
 REACH = {-1: 0.8, -2: 0.7, -3: 0.4, -4: 0.3, 1: 0.6, 2: 0.5, 3: 0.3}
+# A label, a length and nearby words tell only this much in an agent's session, where the next shard
+# is often another command, of what they tell in talk between people.
+IN_SESSIONS = 0.55
 FULL_PHRASE = 6  # This many words seldom come in the same order by chance.
 HALF_LENGTH = 120  # A body of this many characters has a fullness of one half.
 NOTE_FORM = 0.85  # A shard outside any thread was written to be found, however short it is.
@@ -57,7 +88,11 @@ def cheap(db: Connection, view: View, query: Query, question: Question, ids: Arr
     label, named = view["label"][ids], np.zeros(len(ids), bool)
     for term in question.terms:
         named |= label == crc32(term.word.encode())
-    signals = {"label": named, "utility": utility(view, ids, query.now)}
+    signals = {"label": named * _talk(view, ids), "utility": utility(view, ids, query.now)}
+    manners = view["manner"][ids]
+    signals["manner"] = np.array([MANNERS.get(manner, 0.0) for manner in Manner])[manners]
+    if question.wants:
+        signals["wanted"] = among(manners, np.array(WANTED[question.wants]))
     if question.spans:
         signals["date"] = nearness(view["event_time"][ids], question.spans)
     if query.near_domain:
@@ -93,19 +128,22 @@ def lexical(
         "keyword": own,
         "title": _sum(keywords.headings, ids) / keywords.scale,
         "atom": _sum(keywords.atoms, ids) / keywords.scale,
-        "neighbours": nearby - own,
+        "neighbours": (nearby - own) * _talk(view, ids),
         "reply": previous * view["asks"][around[-1]],
         "thread": _best_in_thread(view["thread"][ids], own),
         "form": _form(view, ids, opens=around[-1] == 0),
     }
-    complete = ids[keywords.coverage[ids] > 0.999]
-    if question.wording[1:] and not question.literal and len(complete):
-        certainty = min(len(question.wording) / FULL_PHRASE, 1)
-        verbatim = keywords.with_phrase(question.wording, near=complete)
-        signals["phrase"] = certainty * among(ids, verbatim)
     if question.asks_when:
         signals["when"] = keywords.has_any(TIME_WORDS, ids)
     return signals
+
+
+def phrase(keywords: Keywords, question: Question, ids: Array, may_have_it: Array) -> Array:
+    """Return the signal for the whole query, word for word. It is the slowest to look up."""
+    if not question.wording[1:] or question.literal or not may_have_it.any():
+        return np.zeros(len(ids))
+    certainty = min(len(question.wording) / FULL_PHRASE, 1)
+    return certainty * among(ids, keywords.with_phrase(question.wording, near=ids[may_have_it]))
 
 
 def fullness(view: View, ids: Array) -> Array:
@@ -116,7 +154,11 @@ def fullness(view: View, ids: Array) -> Array:
 def _form(view: View, ids: Array, opens: Array) -> Array:
     """In a conversation, long turns and opening ones tell the most, and questions the least."""
     turn = fullness(view, ids) + 0.23 * opens - 0.17 * view["asks"][ids]
-    return np.where(view["thread"][ids] != 0, turn, NOTE_FORM)
+    return np.where(view["thread"][ids] != 0, turn * _talk(view, ids), NOTE_FORM)
+
+
+def _talk(view: View, ids: Array) -> Array:
+    return np.where(view["manner"][ids] == Manner.PLAIN, 1, IN_SESSIONS)
 
 
 def _sum(found: list[Hits], ids: Array) -> Array:
