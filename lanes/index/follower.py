@@ -20,6 +20,7 @@ import sqlite_vec
 from msgspec import DecodeError, Struct, msgpack
 
 from lanes import search
+from lanes.index import landmarks
 from lanes.index.bookmarks import OF_THE_LOG, BookmarkFile
 from lanes.index.documents import documents_of, memory_in
 from lanes.log.lane import Lane
@@ -45,7 +46,7 @@ from protocol.merge import covering, tombstones
 
 logger = logging.getLogger(__name__)
 
-FORMAT = (1, search.VERSION)
+FORMAT = (2, search.VERSION)
 BATCH_ROWS = 1000
 NEAR_ROWS = 200
 
@@ -241,7 +242,10 @@ class Index:
 
     def purge_some_of(self, lane: Lane) -> bool:
         with self.writing():
-            return self.search.remove_some_of(self.db, self._log.bodies, lane.number)
+            landmarks.remove_lane(self.db, lane.number)
+            has_more = self.search.remove_some_of(self.db, self._log.bodies, lane.number)
+            landmarks.drop_unused_subthreads(self.db)
+            return has_more
 
     def improve(self, accessed: Sequence[int]) -> bool:
         """Take one short step of what can wait for a quiet moment, and say whether more remains."""
@@ -265,10 +269,11 @@ class Index:
         return LogReader(self._log.db, open_lanes)
 
     def _apply(self, trails: Sequence[Trail]) -> None:
-        documents, gone, locked, opened = [], [], [], []
+        documents, live, gone, locked, opened = [], [], [], [], []
         for trail in trails:
             if shard := memory_in(trail):
                 documents += documents_of(self._log, trail, shard)
+                live.append((trail, shard))
             elif trail.document:
                 gone.append(trail.document)
             forgets = tombstones(trail.entries) if len(trail.entries) > 1 else ()
@@ -278,7 +283,9 @@ class Index:
                 else:
                     locked.append((entry.row, trail.lane.number))
         self.search.remove(self.db, self._log.bodies, gone)
+        landmarks.remove(self.db, gone)
         self.search.put(self.db, self._log.bodies, documents)
+        landmarks.put(self.db, live)
         if value(self.db, "SELECT 1 FROM locked LIMIT 1"):
             query = "DELETE FROM locked WHERE row IN (SELECT value FROM json_each(?))"
             self.db.execute(query, (str(opened),))
@@ -302,6 +309,7 @@ class Index:
                 self.db.execute("CREATE TABLE meta (id INTEGER PRIMARY KEY, progress BLOB)")
                 self.db.execute("CREATE TABLE locked (row INTEGER PRIMARY KEY, lane INTEGER)")
                 search.Search().create(self.db)
+                landmarks.create(self.db)
                 self._save(Progress(revisit=last_revisit(self._log.db)))
         self._load()
 

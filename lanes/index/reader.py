@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from msgspec import json, structs
 
 from lanes.index.documents import memory_in
 from lanes.index.follower import Index, connect_index
+from lanes.index.threads import Threads
 from lanes.index.views import Events, Hit, Showing, Shown, history, shard_fields
+from lanes.intake.facts import session_of
 from lanes.log.lane import Lane
 from lanes.log.lanes import Log
 from lanes.log.reader import LogReader, Trail
@@ -15,10 +18,12 @@ from lanes.log.walking import shards_after
 from lanes.search import Search
 from lanes.search.excerpt import excerpt
 from lanes.search.types import Clock, Filters, Query
-from lanes.system.database import Connection, release_cache
+from lanes.system.database import Connection, release_cache, value
 from protocol.entries import Sensitivity
 from protocol.errors import InvalidInput, NotFound
 from protocol.merge import Shard, merge, tombstones
+
+Row = dict[str, Any]
 
 
 class Reader:
@@ -29,6 +34,7 @@ class Reader:
         self.index = index
         self._lanes, self._now = log.lanes, log.world.now
         self._db: Connection = None
+        self._threads: tuple[object, Threads] | None = None
 
     @property
     def db(self) -> Connection:
@@ -43,12 +49,27 @@ class Reader:
     def close(self) -> None:
         if self._db is not None:
             self._db.close()
-        self._db = None
+        self._db = self._threads = None
 
     def rest(self) -> None:
         """Free the caches, which SQLite would drop at the next write in any case."""
+        self._threads = None
         release_cache(self.db)
         release_cache(self.log.db)
+
+    def threads(self) -> Threads:
+        state = [value(db, "PRAGMA data_version") for db in (self.db, self.log.db)]
+        if self._threads is None or self._threads[0] != state:
+            self._threads = state, Threads(self.db, self.visible)
+        return self._threads[1]
+
+    def session_title(self, session: str, filters: Filters) -> str:
+        """A title never comes from a secret, since lists show it to anyone who looks on."""
+        lanes = filters.lanes
+        if lanes is None:
+            lanes = [lane.number for lane in self._lanes.values() if not lane.membership.hidden]
+        reveal = min(filters.max_sensitivity, Sensitivity.PRIVATE)
+        return self.threads().title(session, reveal, filters.as_of, tuple(lanes))
 
     def timeline(
         self,
@@ -122,10 +143,27 @@ class Reader:
     ) -> Hit:
         now = self._now() if as_of is None else min(as_of, self._now())
         hit = Hit(**shard_fields(trail, shard, now, showing.reveal))
+        if shard.content.thread:
+            threads, seen = self.threads(), Filters(as_of=as_of, max_sensitivity=showing.reveal)
+            hit.session = threads.session_of(shard.content.thread)
+            hit.session_short_id = threads.short_id(hit.session)
+            hit.session_title = self.session_title(hit.session, seen)
         if showing.excerpt_chars:
             words, prefix = (query.text, query.prefix) if query else ("", False)
             hit.excerpt, hit.matches = excerpt(hit.body, words, showing.excerpt_chars, prefix)
         return hit
+
+    def rows_to_export(self, numbers: Sequence[int], filters: Filters) -> list[Row]:
+        return [_exported(*found, self._now()) for found in self.visible(numbers, filters)]
+
+    def name_sessions(self, rows: Sequence[Row], filters: Filters) -> None:
+        """Titles come only from the lanes that are exported, or one lane's would reveal others."""
+        for thread in {row["thread"] for row in rows} - {""}:
+            session = self.threads().session_of(thread)
+            names = {"session": session, "session_title": self.session_title(session, filters)}
+            for row in rows:
+                if row["thread"] == thread:
+                    row |= names
 
     def find(self, prefix: str) -> Trail:
         """Return the shard with this id or unique start of one, even if it is forgotten."""
@@ -156,15 +194,27 @@ class Reader:
 def export_page(
     db: Connection, lanes: Mapping[int, Lane], after: int, now: int
 ) -> tuple[int | None, bytes]:
-    """Return the last row read, or None at the end, and the live shards as JSON Lines."""
-    last, trails = shards_after(LogReader(db, lanes), after)
-    rows = [
-        # An export gives the prior utility, which importing it again should not see decayed.
-        shard_fields(trail, shard, now, Sensitivity.SECRET) | {"utility": shard.content.utility}
-        for trail in trails
-        if (shard := memory_in(trail)) and not shard.retraction
-    ]
+    """Like `export_rows`, as JSON Lines, for when there is no index to name the sessions."""
+    last, rows = export_rows(db, lanes, after, now)
     return last, json.Encoder().encode_lines(rows)
+
+
+def export_rows(
+    db: Connection, lanes: Mapping[int, Lane], after: int, now: int
+) -> tuple[int | None, list[Row]]:
+    """Return the last row read, or None at the end, and the live shards."""
+    last, trails = shards_after(LogReader(db, lanes), after)
+    shards = ((trail, memory_in(trail)) for trail in trails)
+    return last, [_exported(t, shard, now) for t, shard in shards if shard and not shard.retraction]
+
+
+def _exported(trail: Trail, shard: Shard, now: int) -> Row:
+    # An export gives the prior utility, which importing it again should not see decayed.
+    return shard_fields(trail, shard, now, Sensitivity.SECRET) | {
+        "utility": shard.content.utility,
+        "session": session_of(shard.content),
+        "session_title": "",
+    }
 
 
 def _fitted_then(shard: Shard, filters: Filters) -> bool:

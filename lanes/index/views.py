@@ -12,6 +12,7 @@ from lanes.search import utility
 from protocol.entries import Kind, Sensitivity
 from protocol.merge import Shard, Stored, covering, in_effect, tombstones
 
+ALL_PROJECTS = "*"  # the domain of a note that is for every project
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _KIND_NAMES = {kind.value: kind.name.lower() for kind in Kind}
 
@@ -76,6 +77,7 @@ class ShardView(Struct, kw_only=True):
 class Hit(ShardView, kw_only=True):
     session: str = ""  # For a subagent, this is its parent's thread.
     session_title: str = ""
+    session_short_id: str = ""  # eight characters, or as many more as make it unique
     score: float = 0.0
     excerpt: str = ""
     matches: list[tuple[int, int]] = []  # ranges of characters in the excerpt
@@ -118,6 +120,67 @@ class Events(Struct):
     id: str
     lane: str
     events: list[Event]
+
+
+class Session(Struct, kw_only=True):
+    id: str
+    short_id: str  # eight characters, or as many more as make it unique
+    title: str
+    recap: str
+    agent: str
+    device: str
+    project: str
+    domain: str
+    branch: str
+    folder: str
+    started: datetime
+    ended: datetime
+    shards: int
+    files: list[str]
+    commits: list[Commit]
+    pull_requests: list[str]
+
+
+class Blamed(Session, kw_only=True):
+    prompt: str  # the request that led to the session's last change of the file
+    path: str  # the file, as the session named it
+
+
+class Turn(Hit, kw_only=True):
+    continues: bool = False  # It is a later part of a long message.
+    forgotten_before: bool = False
+
+
+class Transcript(Struct):
+    session: Session
+    turns: list[Turn]
+    offset: int
+    total: int
+    next_offset: int | None
+
+
+class Failure(Struct):
+    command: str
+    exit_status: int | None
+    output: str
+    passed_later: bool
+    requests_since: int
+
+
+class Handoff(Struct, kw_only=True):
+    """What another agent needs to carry on. Each text is on one line, but for a failure's."""
+
+    session: Session
+    goal: str
+    requests: list[str]  # the latest, in order
+    plan: str
+    instructions: list[str]
+    decisions: list[str]
+    files: list[str]  # the most edited first
+    commands: list[str]  # builds, tests and checks whose last run passed
+    last_failure: Failure | None
+    outcome: str
+    next_step: str
 
 
 class Showing(Struct):

@@ -2,16 +2,17 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec import structs
+from msgspec import json, structs
 
 from lanes.checkup import credentials
 from lanes.checkup.findings import Exposed
 from lanes.index import recalling, summary
 from lanes.index.follower import Index
-from lanes.index.reader import Reader, export_page
+from lanes.index.reader import Reader, Row, export_rows
 from lanes.index.views import Events, Hit, Hits, Revised, Showing, Shown
 from lanes.intake.drafts import UNENCRYPTED, Draft, Prepared
 from lanes.intake.prepare import prepare
@@ -21,13 +22,14 @@ from lanes.shards import choosing, copying, forgetting, linking, twins, writing
 from lanes.shards.results import Captured, Chosen, Status, Stored
 from lanes.shards.reviving import STEP
 from lanes.storage import Storage, VaultSettings
-from lanes.system.database import batches
+from lanes.system.database import StorageError, batches
 from lanes.vault.care import Care
 from lanes.vault.choose import Choose
 from lanes.vault.lanes import Lanes
 from lanes.vault.members import Members
 from lanes.vault.peering import Peering
 from lanes.vault.projects import Projects
+from lanes.vault.sessions import Sessions
 from protocol.entries import Content, Kind, Sensitivity
 from protocol.facts import Role
 
@@ -42,13 +44,13 @@ _INLINE_CHARS = 4000  # Longer text is redacted off the event loop.
 
 class Vault:
     """Open it with `async with Vault(folder, settings) as vault`. The verbs on larger things
-    are in `lanes`, `members`, `projects` and `care`, and what the network needs is in `peering`."""
+    are in `sessions`, `lanes`, `members`, `projects` and `care`. The network uses `peering`."""
 
     def __init__(self, folder: Path, settings: VaultSettings) -> None:
         self._storage = storage = Storage(folder, settings)
         self.folder, self.settings = folder, settings
         self.supervisor = storage.supervisor
-        self.choose = Choose(storage)
+        self.choose, self.sessions = Choose(storage), Sessions(storage)
         self.members, self.projects = Members(storage), Projects(storage)
         self.lanes, self.care, self.peering = Lanes(storage), Care(storage), Peering(storage)
 
@@ -76,15 +78,24 @@ class Vault:
         revive: bool = False,
         by_agent: bool = False,
         aliases: Sequence[str] = (),
+        supersedes: str | None = None,
     ) -> Stored:
         shard, log = await self._prepare(draft), self._storage.log
+        older = await self._storage.peek(Reader.find_live, supersedes) if supersedes else None
 
         def write() -> list[Captured]:
             log.named(lane).require(Role.WRITER, "write")
             twins.set_apart(log.named(lane), shard, by_agent, aliases)
-            return writing.store(log, [shard], lane, revive)
+            if older:
+                linking.require_supersedable(log.named(lane), older[0], shard)
+            stored = writing.store(log, [shard], lane, revive)
+            if older:
+                linking.supersede(log.named(lane), older[0].id, stored[0].id)
+            return stored
 
         [captured] = await self._storage.on_log(write)
+        if older:
+            self._storage.expect(older[0].id)
         return await self._stored(captured, shard.sensitivity, shard.redactions)
 
     async def revise(self, prefix: str, kind: Kind, content: Content, showing: Showing) -> Revised:
@@ -194,25 +205,43 @@ class Vault:
         """Return the texts of two shards that a model may compare, the earlier first, or none."""
         return [note.text for note in await self._storage.peek(lambda r: linking.pair(r.log, ids))]
 
-    async def export(self, lane: str | None) -> AsyncIterator[bytes]:
-        """A wrong lane is refused here, before the first page of JSON Lines is asked for."""
+    async def export(
+        self, lane: str | None, filters: Filters | None = None
+    ) -> AsyncIterator[bytes]:
+        """A wrong lane is refused here, before the first page of JSON Lines is asked for.
+
+        Without filters it walks the log, so that it gives every shard whatever ails the index.
+        """
         storage, log = self._storage, self._storage.log
         await storage.finish_copies()
         shown = [each for each in log.lanes.values() if not each.membership.hidden]
         lanes = shown if lane is None else [log.named(lane)]
         readable = {each.number: each for each in lanes if each.id_key}
+        numbers = (await self.choose.by_filters(filters))[::-1] if filters else []
+        titled_by = Filters(lanes=list(readable), as_of=filters.as_of if filters else None)
+        with suppress(StorageError):
+            await storage.catch_up()
 
-        async def pages() -> AsyncIterator[bytes]:
+        async def lines(rows: list[Row]) -> bytes:
+            with suppress(StorageError):
+                await storage.peek(Reader.name_sessions, rows, titled_by)
+            return json.Encoder().encode_lines(rows)
+
+        async def chosen(filters: Filters) -> AsyncIterator[bytes]:
+            for batch in batches(numbers, STEP):
+                yield await lines(await storage.peek(Reader.rows_to_export, batch, filters))
+
+        async def everything() -> AsyncIterator[bytes]:
             after: int | None = 0
             async with storage.side_thread() as thread:
                 while after is not None:
                     await storage.stand_aside()
-                    after, lines = await thread.run(
-                        export_page, thread.db, readable, after, log.world.now()
+                    after, rows = await thread.run(
+                        export_rows, thread.db, readable, after, log.world.now()
                     )
-                    yield lines
+                    yield await lines(rows)
 
-        return pages()
+        return chosen(filters) if filters else everything()
 
     async def summary(self) -> summary.Summary:
         return await self._storage.peek(summary.summarise, self._storage.log.lanes.values())

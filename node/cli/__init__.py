@@ -7,7 +7,10 @@ import click
 # Help lists them in this order, under these headings.
 SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "The node": {"running": ("up", "down", "serve"), "status": ("status",), "config": ("config",)},
-    "Finding": {"finding": ("recall", "show", "history", "timeline")},
+    "Finding": {
+        "finding": ("recall", "show", "history", "timeline"),
+        "sessions": ("sessions", "blame", "handoff"),
+    },
     "Writing": {
         "revising": ("capture", "amend", "retract", "verify", "mark"),
         "forgetting": ("forget", "redact"),

@@ -44,6 +44,9 @@ def filter_options(command: Command) -> Command:
         click.option("--user", help="Only from this user account."),
         click.option("--machine", help="Only from this device."),
         click.option("--role", help="Only what the user, or the assistant, said."),
+        click.option("--session", metavar="ID", help="Only this session, with its subagents."),
+        click.option("--file", metavar="PATH", help="Only the turns that changed this file."),
+        click.option("--branch", help="Only on this git branch."),
         click.option("--retracted", is_flag=True, help="Include retracted shards."),
     ]
     for option in reversed(options):

@@ -46,6 +46,8 @@ def text_or_stdin(given: str) -> str:
 @click.option("--kind", help="Such as note or decision.")
 @click.option("--lane", help="By default personal.")
 @click.option("--domain", help="By default the working directory's project.")
+@click.option("--all-projects", is_flag=True, help="It holds in every project.")
+@click.option("--supersedes", metavar="ID", help="The shard that this one replaces.")
 @click.option(
     "--sensitivity", type=click.Choice(["normal", "private", "secret"]), help="Who gets the body."
 )

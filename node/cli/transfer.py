@@ -4,11 +4,14 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
 
-from node.cli.asking import Json, JsonCommand, call, call_with_progress, report
+from node.cli.asking import Json, JsonCommand, call, call_with_progress, report, working_directory
+from node.cli.markdown_files import write_sessions
+from node.cli.options import filter_options
 from node.cli.output import safe, table, warn
 from node.client.connection import NodeUnavailable
 from node.client.launcher import connect
@@ -110,29 +113,47 @@ def import_(source: str, **options: Any) -> None:
         raise MemlaneError(f"{answer['skipped']:,} could not be read: mend them, and import again")
 
 
-@click.command()
-@click.option("--lane", help="Only this lane.")
-@click.option("--json", is_flag=True, hidden=True, expose_value=False)
-def export(lane: str | None) -> None:
-    """Print every live shard as JSON Lines, unencrypted.
+@click.command(cls=JsonCommand)
+@click.option(
+    "--markdown",
+    "folder",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write a Markdown file for each session there instead.",
+)
+@filter_options
+def export(folder: Path | None, **options: Any) -> None:
+    """Print live shards as JSON Lines, unencrypted.
 
     If the log is damaged, every intact shard is printed, and the exit status is 1.
 
     \b
     Example:
       memlane export > memory.jsonl
+      memlane export --markdown notes --project . --after 30d
     """
+    filters = {name: given for name, given in options.items() if given not in (None, (), False)}
+    if folder:
+        answer = write_sessions(folder, filters | {"cwd": working_directory()})
+        report(answer, f"Wrote {count(len(answer['files']), 'session')} to {safe(str(folder))}.")
+        return
     home, client, written = memlane_home(), None, set[str]()
     try:
         client = connect(home)
-        _print_whole_lines(client.pieces(client.open("export", lane=lane)), written)
+        _print_whole_lines(
+            client.pieces(client.open("export", cwd=working_directory(), **filters)), written
+        )
     except MemlaneError as error:
         names_damage = "doctor --salvage" in str(error)
         was_refused = client and not names_damage and not isinstance(error, NodeUnavailable)
         if was_refused or not (home / "keys").exists():
             raise
+        if filters.keys() - {"lane"}:  # Ignoring a filter would print more than was asked for.
+            advice = "filters need the node, but `memlane export` without them reads the files"
+            raise MemlaneError(f"{error} ({advice})") from error
         from node.cli.salvage import export_from_files  # It brings the whole of the storage code.
 
+        lane = options["lane"]
         export_from_files(home, lane, written, error, is_damaged=names_damage or bool(client))
 
 

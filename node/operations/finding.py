@@ -1,11 +1,11 @@
 """Operations that read: the filters that they share, timeline, show and history."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
-from lanes.index.views import Events, Hits, Showing, Shown, moment
+from lanes.index.views import ALL_PROJECTS, Events, Hits, Showing, Shown, moment
 from lanes.search.types import Filters
 from node.common import times
 from node.common.projects import Project
@@ -31,6 +31,9 @@ _PASSED_AS_GIVEN = (
 
 
 class Selection(Request, kw_only=True):
+    # Reading a project finds the notes for all projects too. Forgetting or sharing it must not.
+    finds_general_notes: ClassVar[bool] = False
+
     as_of: Annotated[When, about("What this node had learned by then")] | None = None
     after: Annotated[When, about("Happened at or after")] | None = None
     before: Annotated[When, about("Happened before")] | None = None
@@ -45,11 +48,19 @@ class Selection(Request, kw_only=True):
     thread: str | None = None
     role: str | None = None
     branch: str | None = None
+    session: Annotated[str, about("A session's id, or a unique start of it")] | None = None
+    file: Annotated[str, about("The turns that changed a file, named by its path's end")] | None = (
+        None
+    )
     retracted: Annotated[bool, about("Include retracted shards")] = False
     cwd: Annotated[str, about("What a project such as `.` is relative to")] = ""
 
 
-class Listing(Selection, kw_only=True):
+class Reading(Selection, kw_only=True):
+    finds_general_notes: ClassVar[bool] = True
+
+
+class Listing(Reading, kw_only=True):
     private: Annotated[bool, about("For agents: include private shards' text")] = False
     excerpt_chars: Annotated[int, Meta(ge=0, le=10_000)] = 240
 
@@ -61,7 +72,7 @@ class Timeline(Listing, kw_only=True):
     oldest_first: bool = False
 
 
-class Activity(Selection, kw_only=True):
+class Activity(Reading, kw_only=True):
     by: Literal["event", "learned"] = "event"
     buckets: Limit = 60
 
@@ -98,7 +109,7 @@ def time_of(given: When | None, ahead: bool = False) -> int | None:
 
 
 async def filters_of(caller: Caller, selection: Selection) -> Filters:
-    for name in ("lane", "project", *_PASSED_AS_GIVEN):
+    for name in ("lane", "project", "session", "file", *_PASSED_AS_GIVEN):
         given = getattr(selection, name)
         if given == "" or given == [""]:  # such as an unset shell variable
             raise InvalidInput(f"the filter {name} is empty: give a value, or leave it out")
@@ -116,6 +127,16 @@ async def filters_of(caller: Caller, selection: Selection) -> Filters:
         filters.project_aliases = await caller.catalogue.domains_of(filters.project)
     if selection.domain and "/" in selection.domain:
         filters.domain_aliases = await caller.catalogue.domains_of(selection.domain)
+    if selection.finds_general_notes:
+        if filters.project:
+            filters.project_aliases = [*filters.project_aliases, ALL_PROJECTS]
+        if filters.domain:
+            filters.domain_aliases = [*filters.domain_aliases, ALL_PROJECTS]
+    if selection.session:
+        filters.threads = await caller.vault.sessions.threads(selection.session)
+    if selection.file:
+        reveal = revealed_to(caller, getattr(selection, "private", False))
+        filters.shards = await caller.vault.sessions.turns_that_changed(selection.file, reveal)
     return filters
 
 
@@ -156,7 +177,7 @@ async def activity(caller: Caller, request: Activity) -> Buckets:
 
 
 @operation("facets", for_tenants=True)
-async def facets(caller: Caller, request: Selection) -> Facets:
+async def facets(caller: Caller, request: Reading) -> Facets:
     """List the projects, agents, machines and kinds that occur, with their counts."""
     return Facets(await caller.vault.facets(await filters_of(caller, request)))
 

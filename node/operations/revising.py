@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from lanes.index.views import Revised, Showing
+from lanes.index.views import ALL_PROJECTS, Revised, Showing
 from lanes.intake.drafts import Draft
 from lanes.shards.results import Stored
 from lanes.vault import PERSONAL
@@ -18,7 +18,7 @@ from node.operations.plans import listed
 from node.operations.registry import operation
 from node.operations.requests import Id, Request, SensitivityName, When
 from protocol.entries import Content, Kind, Sensitivity
-from protocol.errors import NotAllowed
+from protocol.errors import InvalidInput, NotAllowed
 
 
 class Capture(Request, kw_only=True):
@@ -28,6 +28,8 @@ class Capture(Request, kw_only=True):
     kind: str = "note"
     lane: str = PERSONAL
     domain: str = ""
+    all_projects: Annotated[bool, about("It holds in every project")] = False
+    supersedes: Annotated[str, about("The id of a shard that this one replaces")] | None = None
     sensitivity: SensitivityName = "normal"
     at: Annotated[When, about("When it happened; by default now")] | None = None
     valid_until: When | None = None
@@ -69,6 +71,12 @@ async def capture(caller: Caller, request: Capture) -> Stored:
     project = await caller.locate(request.cwd)
     if request.domain:
         project = Project(request.domain, request.domain.rpartition("/")[2])
+    if request.all_projects:
+        if request.domain:
+            raise InvalidInput("a note is for one domain or for all projects: give only one")
+        project = Project(ALL_PROJECTS, "")
+    if request.supersedes == "":
+        raise InvalidInput("the id to supersede is empty: give one, or leave it out")
     draft = Draft(
         request.body,
         request.title,
@@ -88,7 +96,7 @@ async def capture(caller: Caller, request: Capture) -> Stored:
     )
     aliases = caller.catalogue.likely_domains(project.domain)
     stored = await caller.vault.capture(
-        draft, request.lane, request.revive, caller.is_agent, aliases
+        draft, request.lane, request.revive, caller.is_agent, aliases, request.supersedes
     )
     if caller.owner_of and caller.owner_of.consolidator and stored.status == "created":
         caller.owner_of.consolidator.offer(bytes.fromhex(stored.id))

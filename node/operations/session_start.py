@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from lanes.index.views import Showing
+from lanes.index.views import ALL_PROJECTS, Showing
 from lanes.search.types import Filters
 from lanes.vault import PERSONAL
 from node.common.framing import framed, size
@@ -31,11 +31,14 @@ async def session_start(caller: Caller, request: SessionStart) -> Briefing:
     """Give what is most worth knowing about a folder's project, framed as data; or nothing."""
     domain = (await caller.locate(request.cwd)).domain
     lanes = caller.vault.lanes.numbers([PERSONAL, *caller.node.settings.inject_lanes])
-    filters = Filters(domain=domain, lanes=lanes, max_sensitivity=Sensitivity.NORMAL)
+    filters = Filters(
+        domain=domain or ALL_PROJECTS, lanes=lanes, max_sensitivity=Sensitivity.NORMAL
+    )
     if domain:
-        filters.domain_aliases = (await caller.catalogue.directory()).domains(domain)
+        aliases = (await caller.catalogue.directory()).domains(domain)
+        filters.domain_aliases = [*aliases, ALL_PROJECTS]
     showing = Showing(Sensitivity.NORMAL, excerpt_chars=400)
-    hits = await caller.vault.most_useful(filters, showing, 2 * _MOST) if domain else []
+    hits = await caller.vault.most_useful(filters, showing, 2 * _MOST)
     hits = [hit for hit in hits if hit.state == "live" and hit.wrong <= hit.useful][:_MOST]
     entries = listing(hits, TEXT_BYTES - size(framed(_PREFACE)), _LEAST_EXCERPT)
     return Briefing(framed(_PREFACE + "\n".join(entries)) if entries else "")

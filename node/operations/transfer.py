@@ -11,6 +11,7 @@ from lanes.vault import PERSONAL
 from node.common.settings import about
 from node.importing import Report, ToolSummary
 from node.operations.context import Caller
+from node.operations.finding import Reading, filters_of
 from node.operations.registry import operation
 from node.operations.requests import Request
 from protocol.errors import InvalidInput, NotAllowed
@@ -31,8 +32,8 @@ class Import(Request, kw_only=True):
     revive: Annotated[bool, about("Also bring back what was forgotten")] = False
 
 
-class Export(Request, kw_only=True):
-    lane: str | None = None
+class Export(Reading, kw_only=True):
+    pass
 
 
 class Sources(msgspec.Struct):
@@ -82,5 +83,7 @@ async def import_(caller: Caller, request: Import) -> Report:
 
 @operation("export", for_tenants=True)
 async def export(caller: Caller, request: Export) -> AsyncIterator[bytes]:
-    """Give every live shard, as JSON Lines that `import` reads back."""
-    return await caller.vault.export(request.lane)
+    """Give the live shards that pass the filters, as JSON Lines that `import` reads back."""
+    is_whole = request == Export(lane=request.lane, cwd=request.cwd)
+    filters = None if is_whole else await filters_of(caller, request)
+    return await caller.vault.export(request.lane, filters)
