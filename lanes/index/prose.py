@@ -24,12 +24,13 @@ _CHATTER = re.compile(
     r"|let'?s|do this|then)\b\W*)*"
 )
 _RULE = re.compile(
-    r"(?i)\b(?:always|never(?! mind)|from now on|going forward|in (?:the )?future|make sure"
+    r"(?i)\b(?:always|never(?! mind)|from now on|going forward|make sure"
     r"|remember (?:to|that)|keep in mind|every time|must(?: not|n't)?|(?:i|we)(?:'d| would)? prefer"
     r"|(?:i|we) (?:do not|don'?t) want|(?:we|you) should(?: not|n'?t| only)"
     r"|let'?s not|no need to)\b"
-    r"|(?:^|[,;:] |\b(?:but|and|please|just|also) )(?:do not|don'?t|avoid|stop \w+ing|only use)\b"
-    r"(?! (?:know|think|see|understand|get|have|worry)\b)|^(?:keep|prefer|use) "
+    r"|(?:^|[,;:.!] |\b(?:but|and|please|just|also) )(?:do not|don'?t|avoid|stop \w+ing|only use)\b"
+    r"(?! (?:know|think|see|understand|get|have|worry)\b)|(?:^|[.!] )(?:keep|prefer|use) ",
+    re.MULTILINE,
 )
 _CHOICE = re.compile(
     r"(?i)\b(?:decided|decision(?: is|:)|(?:i|we) (?:chose|went with|kept|opted|picked|settled)"
@@ -97,7 +98,7 @@ def summary_of(reply: str) -> str:
 
 def rules_in(request: str) -> list[str]:
     """Return the sentences in which the person says how the work must be done."""
-    if not _RULE.search(request[:_READ_CHARS].replace(". ", ", ").replace("\n", ", ")):
+    if not _RULE.search(request[:_READ_CHARS]):
         return []
     return [each for each in _own_sentences(request) if _RULE.search(each)]
 

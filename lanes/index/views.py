@@ -176,7 +176,7 @@ class Handoff(Struct, kw_only=True):
     plan: str
     instructions: list[str]
     decisions: list[str]
-    files: list[str]  # the most edited first
+    files: list[str]  # the most edited first, and those outside the project last
     commands: list[str]  # builds, tests and checks whose last run passed
     last_failure: Failure | None
     outcome: str

@@ -61,12 +61,14 @@ async def measure(folder, messages):
             ("handoff", {"session": "00000000"}),
             ("show/session", {"session": "00000000", "offset": 1000}),
         ):
-            times = []
+            times, cpu = [], []
             for _ in range(15):
-                start = time.perf_counter()
+                start, used = time.perf_counter(), time.process_time()
                 await call(tenant_of(vault), name, fields)
                 times.append(time.perf_counter() - start)
-            print(f"{name} {fields}: {1000 * statistics.median(times):.1f} ms")
+                cpu.append(time.process_time() - used)
+            wall, busy = (1000 * statistics.median(each) for each in (times, cpu))
+            print(f"{name} {fields}: {wall:.1f} ms, and {busy:.1f} ms of CPU")
 
 
 if __name__ == "__main__":

@@ -85,7 +85,7 @@ def _pieces(outline: Outline) -> Handoff:
         decisions=[d for d in _decisions(outline, real, steering) if d not in instructions][
             -_MOST:
         ],
-        files=[path for path, _ in edits.most_common()],
+        files=sorted(edits, key=lambda path: (path.startswith("/"), -edits[path])),
         commands=_working_commands(outcomes),
         last_failure=_last_failure(outline, outcomes),
         outcome=" ".join(
