@@ -74,6 +74,7 @@ def samples(reader: Reader, ids: Sequence[bytes], redactor: Redactor) -> list[Hi
         ]
         if shard := merge(entries):
             hit = reader.hit(trail, shard, Showing(excerpt_chars=0), None)
+            hit.session_title = ""  # It may be made from the very text that is to be redacted.
             hit.excerpt, hit.matches = excerpt(hit.body, "redacted", Showing().excerpt_chars, False)
             hits.append(hit)
     return hits

@@ -6,7 +6,7 @@ from msgspec import structs
 
 from lanes.index.passages import Budget
 from lanes.index.reader import Reader
-from lanes.index.views import Hit, Hits, Showing
+from lanes.index.views import Hit, Hits, Session, Showing
 from lanes.search.excerpt import passage
 from lanes.search.types import Findings, Query, Ranked
 
@@ -26,6 +26,7 @@ class Recalled(Hits, kw_only=True):
     closeness: float = 0.0
     unknown_words: list[str] = []
     more: int = 0  # This many further hits had no room in the budget.
+    sessions: list[Session] = []  # These answer a question such as "where did I leave off?".
 
 
 class Budgeted(Showing, kw_only=True):

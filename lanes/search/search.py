@@ -126,6 +126,10 @@ class Search:
 
     # The reader thread calls these.
 
+    def passing(self, db: Connection, filters: Filters) -> tuple[View, Array]:
+        """Return the columns, and the shards that pass, for those who group shards themselves."""
+        return self._shards(db, filters)
+
     def warm(self, db: Connection) -> None:
         """Load what the first query would otherwise wait for."""
         if _has_documents(db):

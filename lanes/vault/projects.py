@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
+from lanes.index.views import ALL_PROJECTS
 from lanes.log.lanes import PERSONAL
 from lanes.log.schema import last_row
 from lanes.search.types import Filters, Tally
@@ -21,7 +22,8 @@ class Projects:
         storage.listeners.append(self.log_changed.set)
 
     async def tallies(self, filters: Filters) -> list[Tally]:
-        return await self._storage.read(lambda reader: reader.search.projects(reader.db, filters))
+        found = await self._storage.read(lambda reader: reader.search.projects(reader.db, filters))
+        return [tally for tally in found if tally.domain != ALL_PROJECTS]
 
     async def rules(self) -> ProjectRules:
         """Return the rules as they now stand. The caller must not change them."""

@@ -8,6 +8,7 @@ import click
 from node.cli.asking import Json, JsonCommand, call, report, wants_json, working_directory
 from node.cli.options import filter_options, limit_option, time_option
 from node.cli.output import local_time, safe, table, warn
+from node.cli.sessions import print_sessions, show_session
 from node.cli.shards import print_hits, print_passages, print_shard
 from node.common.wording import doubts, tokens_for
 
@@ -55,6 +56,9 @@ def recall(query: tuple[str, ...], **options: Any) -> None:
     """
 
     def render(found: Json) -> None:
+        if found["sessions"]:
+            print_sessions(found["sessions"])
+            return
         if not found["hits"]:
             _print_nothing_found(options)
         judged = bool(found["hits"]), found["confident"], found["unknown_words"]
@@ -72,7 +76,8 @@ def recall(query: tuple[str, ...], **options: Any) -> None:
 
 
 @click.command(cls=JsonCommand)
-@click.argument("id")
+@click.argument("id", required=False)
+@click.option("--session", metavar="ID", help="Print this whole session instead.")
 @time_option("--as-of", "As this node knew it then.")
 @click.option(
     "--context",
@@ -82,14 +87,20 @@ def recall(query: tuple[str, ...], **options: Any) -> None:
     show_default=True,
     help="Neighbours on each side.",
 )
-def show(**options: Any) -> None:
-    """Print one shard, in its thread.
+def show(session: str | None, **options: Any) -> None:
+    """Print one shard in its thread, or a whole session.
 
     \b
     Example:
       memlane show 3fa9c2d1
+      memlane show --session 7c23d898
     """
-    report(call("show", **options), print_shard)
+    if (session is None) == (options["id"] is None):
+        raise click.UsageError("Give a shard's ID, or --session with a session's.")
+    if session is None:
+        report(call("show", **options), print_shard)
+    else:
+        show_session(session, options["as_of"])
 
 
 @click.command(cls=JsonCommand)

@@ -9,7 +9,7 @@ import click
 from node.cli.asking import Json
 from node.cli.output import bold, dim, local_time, safe
 from node.common.text import safe_lines
-from node.common.wording import by_session, label_of, short_session
+from node.common.wording import by_session, label_of
 
 SHORT_ID = 8
 _TITLE_CHARS = 60
@@ -68,7 +68,7 @@ def _session_key(hit: Json) -> tuple[str, ...]:
 
 
 def _session_line(hit: Json) -> str:
-    session = f"session {short_session(hit['session'] or hit['thread'])}"
+    session = f"session {hit['session_short_id']}"
     origin = [session, hit["agent"], hit["project"], f"{hit['device']}/{hit['lane']}"]
     title = bold(safe(textwrap.shorten(hit["session_title"], _TITLE_CHARS, placeholder="…")))
     parts = [title if hit["session_title"] else "", _date(hit), dim(safe("  ".join(origin)))]

@@ -10,6 +10,7 @@ from http.client import HTTPConnection, HTTPException, HTTPResponse
 from pathlib import Path
 from typing import Any
 
+from node.client import zone
 from protocol.errors import InvalidInput, MemlaneError
 
 HELLO_SECONDS = 10
@@ -88,6 +89,7 @@ class Client:
 
     def post(self, path: str, body: bytes, headers: dict[str, str] | None = None) -> HTTPResponse:
         standard = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        standard[zone.HEADER] = zone.own_zone()
         with self._watching():
             self._connection.request("POST", path, body, standard | (headers or {}))
             return self._connection.getresponse()

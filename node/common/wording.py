@@ -1,6 +1,5 @@
 """What the command line and the MCP tools say alike about hits."""
 
-import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
@@ -9,7 +8,6 @@ from node.common.framing import cut_to
 ANSWER_TOKENS, USUAL_LIMIT = 800, 10
 TOKENS_PER_PASSAGE = 150
 _WORDS_NAMED, _WORD_BYTES = 4, 24
-_RANDOM_FROM_THE_START = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4")  # a UUID of version 4
 _FORMS = {"pull_request": "pull request", "name": "title"}
 
 T = TypeVar("T")
@@ -26,11 +24,6 @@ def by_session(hits: Iterable[T], session_of: Callable[[T], Hashable]) -> list[l
     for hit in hits:
         groups.setdefault(session_of(hit), []).append(hit)
     return list(groups.values())
-
-
-def short_session(session: str) -> str:
-    """Many tools begin an id with the time, so that its first characters do not tell it apart."""
-    return session[: 8 if _RANDOM_FROM_THE_START.match(session) else 18]
 
 
 def label_of(kind: str, role: str, form: str, failed: bool, exit_status: int | None) -> str:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from lanes.index.recalling import Found
 from lanes.index.views import Hit
 from node.common.framing import cut_to, inert, one_line, size
-from node.common.wording import by_session, label_of, short_session
+from node.common.wording import by_session, label_of
 from node.common.zones import local, zone_name
 
 ID_CHARS = 12
@@ -52,7 +52,7 @@ def _session_key(hit: Hit) -> tuple[str, ...]:
 def _session_line(hit: Hit) -> str:
     title = _short(hit.session_title, _SESSION_TITLE_BYTES)
     words = [
-        f"# Session {_short(short_session(hit.session or hit.thread))}",
+        f"# Session {_short(hit.session_short_id)}",
         f"“{title}”" if title else "",
         _name(hit.agent),
         _date(hit),

@@ -15,6 +15,7 @@ from node.operations.finding import Listing, filters_of, revealed_to
 from node.operations.presenting import overhead
 from node.operations.registry import operation
 from node.operations.requests import Limit
+from node.operations.sessions import sessions_answering
 
 
 class Recall(Listing, kw_only=True):
@@ -52,4 +53,9 @@ async def recall(caller: Caller, request: Recall) -> Recalled:
     showing = Showing(*shown)
     if request.max_bytes:
         showing = Budgeted(*shown, room=request.max_bytes, overhead=overhead)
-    return await caller.vault.recall(query, showing)
+    found = await caller.vault.recall(query, showing)
+    found.sessions = await sessions_answering(
+        caller, query.text, request, query.filters, query.limit
+    )
+    found.confident |= bool(found.sessions)
+    return found

@@ -25,6 +25,10 @@ _WITHOUT_SETTINGS = (
     "facets",
     "show",
     "history",
+    "sessions",
+    "blame",
+    "handoff",
+    "show/session",
     "progress",
     "down",
 )

@@ -8,6 +8,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from lanes.system.supervisor import describe
+from node.client import zone
+from node.common import zones
 from node.operations.context import Caller
 from node.operations.registry import call
 from node.operations.requests import REQUEST_BYTES
@@ -54,6 +56,7 @@ async def _operation(request: web.Request) -> web.StreamResponse:
         fields = msgspec.json.decode(await request.read() or b"{}")
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InvalidInput(f"the request is not valid JSON in UTF-8: {error}") from None
+    await zones.adopt(request.headers.get(zone.HEADER, ""))
     result = await call(request[CALLER], request.match_info["operation"], fields)
     if not isinstance(result, AsyncGenerator):
         return json_response(result)
@@ -73,6 +76,7 @@ async def _operation(request: web.Request) -> web.StreamResponse:
 
 
 async def _mcp(request: web.Request) -> web.StreamResponse:
+    await zones.adopt(request.headers.get(zone.HEADER, ""))
     return await handle(request, request[CALLER])
 
 

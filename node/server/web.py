@@ -107,6 +107,7 @@ async def _protect(request: web.Request, response: web.StreamResponse) -> None:
 
 
 _READING = ("recall", "timeline", "activity", "facets", "show", "history", "web/render")
+_SESSIONS = ("sessions", "blame", "handoff", "show/session", "export/session")
 _WRITING = ("capture", "amend", "retract", "verify", "mark", "share", "forget")
 _NODE = (
     "status",
@@ -132,7 +133,9 @@ _LANES = (
     "erase",
     "rescue",
 )
-OPERATIONS = frozenset((*_READING, *_WRITING, *_NODE, *(f"lane/{name}" for name in _LANES)))
+OPERATIONS = frozenset(
+    (*_READING, *_SESSIONS, *_WRITING, *_NODE, *(f"lane/{name}" for name in _LANES))
+)
 
 
 async def require_permitted(request: web.Request) -> None:

@@ -14,6 +14,7 @@ from node.operations.presenting import ID_CHARS, grouped, heading, legend, listi
 from node.operations.recalling import Recall
 from node.operations.registry import call
 from node.operations.requests import Limit
+from node.operations.session_text import sessions_text
 from protocol.errors import InvalidInput, NotFound
 
 TOKENS_PER_HIT, LEAST_TOKENS, MOST_TOKENS = 60, 300, 10_000
@@ -58,6 +59,8 @@ async def recall(visitor: Visitor, arguments: Arguments) -> str:
     given = {"cwd": visitor.folder} | arguments | {"max_bytes": room}
     found = await call(visitor.caller, "recall", given)
     notes = [f"Note: {warning}." for warning in found.warnings]
+    if found.sessions:
+        return "\n".join([sessions_text(found.sessions, room), *notes])
     judged = bool(found.hits), found.confident, found.unknown_words
     said = [*map(one_line, doubts(arguments["query"], *judged))]
     if not found.hits:

@@ -12,7 +12,8 @@ from node.common.framing import one_line
 from node.operations import finding, forgetting, recalling, revising
 from node.operations.context import Caller
 from node.operations.execution import Exec
-from node.server.mcp import answers
+from node.operations.sessions import ListSessions
+from node.server.mcp import answers, sessions
 from node.server.mcp.answers import Arguments, Budget, Pages, Verb, Visitor
 from protocol.errors import InvalidInput
 
@@ -46,7 +47,8 @@ TOOLS = {
         "yesterday. as_of: what was known then. private adds private text.",
         answers.recall,
         {
-            recalling.Recall: "query limit after before as_of project lane tags agent private",
+            recalling.Recall: "query limit after before as_of project lane tags agent "
+            "session file private",
             Budget: "max_tokens",
         },
         ("query",),
@@ -66,11 +68,22 @@ TOOLS = {
         (),
         _READS,
     ),
+    "sessions": Tool(
+        'List recent sessions. file: those that changed it, and why. handoff (an id, or "latest"): '
+        "what is needed to carry one on.",
+        sessions.sessions,
+        {sessions.Wanted: "handoff", ListSessions: "file project after before limit"},
+        (),
+        _READS,
+    ),
     "capture": Tool(
         "Save a lasting fact, fix or decision (kind: note or decision). "
         "Title and tags are not encrypted. A secret body is never given back to agents.",
         answers.capture,
-        {revising.Capture: "body title tags kind lane sensitivity valid_until"},
+        {
+            revising.Capture: "body title tags kind lane sensitivity valid_until "
+            "all_projects supersedes"
+        },
         ("body",),
         _ADDS | {"idempotentHint": True},
     ),

@@ -31,6 +31,9 @@ export async function call(operation, fields = {}) {
 async function post(operation, fields) {
   const signed = await (session ??= newSession());
   const headers = { "Memlane-Session": signed, "Content-Type": "application/json" };
+  const behind = new Date().getTimezoneOffset();
+  const offset = (behind > 0 ? "-" : "+") + new Date(Math.abs(behind) * 60_000).toISOString().slice(11, 16);
+  headers["Memlane-Zone"] = `${Intl.DateTimeFormat().resolvedOptions().timeZone}, ${offset}`;
   return fetch(`/v1/${operation}`, { method: "POST", headers, body: JSON.stringify(fields) });
 }
 

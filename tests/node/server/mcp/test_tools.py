@@ -17,10 +17,10 @@ def tokens(result):
 def test_the_list_is_short_and_lacks_the_tools_that_are_off(laptop):
     listed = post(laptop, request("tools/list"))[1]["result"]
     tools = {tool["name"]: tool for tool in listed["tools"]}
-    assert list(tools) == ["recall", "read", "timeline", "capture", "revise"]
-    assert tokens(listed) <= 800
+    assert list(tools) == ["recall", "read", "timeline", "sessions", "capture", "revise"]
+    assert tokens(listed) <= 900
     read_only = [name for name, tool in tools.items() if tool["annotations"]["readOnlyHint"]]
-    assert read_only == ["recall", "read", "timeline"]
+    assert read_only == ["recall", "read", "timeline", "sessions"]
     shard = laptop.capture("An agent cannot erase this")
     assert "unknown tool" in attempt(laptop, "forget", ids=[shard], yes=True)["error"]["message"]
     assert "unknown tool" in attempt(laptop, "exec", command="true")["error"]["message"]
@@ -89,7 +89,7 @@ def test_every_other_filter_means_what_it_means_over_http(laptop):
     laptop.call("retract", id=laptop.capture("An otter that was retracted"))
     laptop.capture("An otter that does not pass")
     fields |= {"project": "otter-domain", "tags": ["otter"], "lane": "other", "machine": "other"}
-    fields |= {"retracted": True}
+    fields |= {"retracted": True, "session": "otter-thread", "file": "otter.py", "branch": "other"}
     assert {*fields, "as_of", "after", "before", "cwd"} == set(Selection.__struct_fields__)
     unfiltered = ids_in(use(laptop, "recall", query="otter"))
     for name, value in fields.items():
