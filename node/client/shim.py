@@ -1,13 +1,15 @@
 """`memlane mcp`: each line of stdin becomes a POST to the node's /mcp, and its answer a line.
 
 The node keeps no session, so the shim carries on with whichever node is running, and starts one if
-there is none. Its only state is its idle connections and the headers that `initialize` agreed.
+there is none. It keeps only its connections, its open requests and what `initialize` agreed.
 
 - `initialize` is answered before the next line is read. Its version and session id then go with
   every later request.
 - Other requests run side by side, up to AT_ONCE, and may be answered in any order.
-- A notification is dropped. A line over LINE_BYTES is refused with an error. Any other malformed
-  line goes to the node, which reports the error.
+- A cancelled request is stopped at the node, and is neither answered nor sent again. Any other
+  notification is dropped.
+- A line over LINE_BYTES is refused with an error. Any other malformed line goes to the node, which
+  reports the error.
 - If the node is lost during a request that is safe to repeat, the request is sent again, up to
   three times in all. Any other request is sent once, on a new connection, and its error says
   that it may have taken effect.
@@ -22,7 +24,7 @@ import threading
 import time
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import quote
@@ -35,27 +37,40 @@ from protocol.errors import MemlaneError
 
 LINE_BYTES = 8 << 20
 AT_ONCE = 32
+MOST_OPEN = 256  # Lines are still read while requests wait their turn, since one may cancel them.
 LAST_ANSWERS_SECONDS = 15
 _TRIES = 3
+_CANCEL_AGAIN_SECONDS = 0.1
 # These tools are safe to repeat. A second capture is only a duplicate.
-_REPEATABLE_TOOLS = ("recall", "read", "timeline", "capture")
+_REPEATABLE_TOOLS = ("recall", "read", "timeline", "sessions", "capture")
 
 Message = dict[str, Any]
 
 
-def serve_and_exit() -> NoReturn:
+def serve_and_exit(folder: str = "") -> NoReturn:
     threading.Thread(target=_exit_with, args=(os.getppid(),), daemon=True).start()
-    _Shim(memlane_home()).serve()
+    _Shim(memlane_home(), folder).serve()
     os._exit(0)
 
 
+class _Request:
+    def __init__(self, line: bytes, message: Message) -> None:
+        self.line, self.message = line, message
+        self.is_sent = self.is_cancelled = False
+        self.ended = threading.Event()
+
+
 class _Shim:
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, folder: str) -> None:
         self._home = home
-        self._headers = {"Accept": "application/json, text/event-stream"}
+        self._headers = {
+            "Accept": "application/json, text/event-stream",
+            wire.SHIM: os.urandom(16).hex(),
+        }
         with suppress(OSError):  # The folder may have been deleted.
-            folder = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
-            self._headers[wire.FOLDER] = quote(os.fsencode(folder))
+            self._headers[wire.FOLDER] = quote(os.fsencode(_project_folder(folder)))
+        self._open: set[_Request] = set()
+        self._room = threading.Semaphore(MOST_OPEN)
         self._idle: list[Client] = []
         self._slots = threading.Semaphore(AT_ONCE)
         self._writing = threading.Lock()
@@ -64,16 +79,34 @@ class _Shim:
         for line in self._lines():
             message = _parse(line)
             if "id" not in message and _field(message, "method") and "jsonrpc" in message:
-                continue  # This is a notification, and a node without sessions has no use for it.
-            self._slots.acquire()
+                if message["method"] == wire.CANCELLED:
+                    self._cancel(line, message.get("params"))
+                continue
+            self._room.acquire()
+            self._open.add(request := _Request(line, message))
             # Later requests need the headers that this one agrees.
             if message.get("method") == "initialize":
-                self._relay(line, message)
+                self._relay(request)
             else:
-                threading.Thread(target=self._relay, args=(line, message), daemon=True).start()
+                threading.Thread(target=self._relay, args=(request,), daemon=True).start()
         deadline = time.monotonic() + LAST_ANSWERS_SECONDS
-        for _ in range(AT_ONCE):
-            self._slots.acquire(timeout=max(deadline - time.monotonic(), 0))
+        for request in self._open.copy():
+            request.ended.wait(max(deadline - time.monotonic(), 0))
+
+    def _cancel(self, line: bytes, params: Any) -> None:
+        wanted = params.get("requestId") if isinstance(params, dict) else None
+        for request in self._open.copy():
+            if wanted is not None and request.message.get("id") == wanted:
+                was_cancelled, request.is_cancelled = request.is_cancelled, True
+                if request.is_sent and not was_cancelled:
+                    threading.Thread(target=self._stop, args=(request, line), daemon=True).start()
+
+    def _stop(self, request: _Request, notification: bytes) -> None:
+        """Tell the node until the request ends: on another connection, this may overtake it."""
+        with suppress(MemlaneError), closing(Client(self._home)) as client:
+            while not request.ended.is_set():
+                client.read(client.post("/mcp", notification, self._headers))
+                request.ended.wait(_CANCEL_AGAIN_SECONDS)
 
     def _lines(self) -> Iterator[bytes]:
         while line := sys.stdin.buffer.readline(LINE_BYTES + 1):
@@ -85,19 +118,30 @@ class _Shim:
             elif line.strip():
                 yield line
 
-    def _relay(self, line: bytes, message: Message) -> None:
+    def _relay(self, request: _Request) -> None:
         try:
-            self._write(self._exchange(line, message))
-        except MemlaneError as error:
-            self._write(_failure(message, wire.INTERNAL_ERROR, str(error)))
+            try:
+                with self._slots:
+                    answer = self._exchange(request)
+            except MemlaneError as error:
+                answer = _failure(request.message, wire.INTERNAL_ERROR, str(error))
+            if not request.is_cancelled:
+                self._write(answer)
         finally:
-            self._slots.release()
+            self._open.remove(request)
+            request.ended.set()
+            self._room.release()
 
-    def _exchange(self, line: bytes, message: Message) -> bytes:
+    def _exchange(self, request: _Request) -> bytes:
+        line, message = request.line, request.message
         tool = _field(message, "params", "name")
         repeatable = message.get("method") != "tools/call" or tool in _REPEATABLE_TOOLS
         for _ in range(_TRIES):
             client = self._client(fresh=not repeatable)
+            request.is_sent = True  # This is set first, so that no cancellation falls in between.
+            if request.is_cancelled:
+                self._idle.append(client)
+                return b""
             try:
                 return self._post(client, line, message)
             except NodeUnavailable as error:
@@ -141,6 +185,14 @@ class _Shim:
                 sys.stdout.buffer.flush()
         except OSError:
             os._exit(0)
+
+
+def _project_folder(given: str) -> str:
+    """With no workspace open, Cursor leaves `${workspaceFolder}` as it is, or makes it empty."""
+    folder = os.path.expanduser(given)
+    if os.path.isdir(folder):
+        return os.path.abspath(folder)
+    return os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
 
 
 def _exit_with(parent: int) -> None:

@@ -1,7 +1,13 @@
-"""The /mcp endpoint. It works out which agent is asking, and hands the request to the MCP SDK."""
+"""The /mcp endpoint. It works out which agent is asking, and hands the request to the MCP SDK.
+
+The SDK sees each request alone, so cancellation is handled here. A client is known by its session
+id, and can cancel only its own requests. A client of a revision that has no sessions cancels a
+request by closing its connection.
+"""
 
 import asyncio
 import re
+import secrets
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -18,6 +24,10 @@ from protocol.limits import NAME_CHARS
 
 # Without these suffixes, an agent has the same name here as in its imported history.
 _NAME_SUFFIX = re.compile(r"-mcp-client$|(?<=^cursor)-vscode$")
+_HANG_UP_SECONDS = 0.1  # aiohttp tells a handler of no closed connection, so it has to look.
+
+# These are the requests being answered, by vault, client and request id.
+_running: dict[tuple[object, str, int | str | None], "asyncio.Task[web.Response]"] = {}
 
 
 class _ClientInfo(Struct):
@@ -26,16 +36,19 @@ class _ClientInfo(Struct):
 
 class _Meta(Struct):
     client: _ClientInfo | None = field(default=None, name=wire.META_CLIENT)
+    version: str = field(default="", name=wire.META_VERSION)
 
 
-class _Introduction(Struct, rename="camel"):
+class _Params(Struct, rename="camel"):
+    request_id: int | str | None = None
     client_info: _ClientInfo | None = None
     meta: _Meta = field(default_factory=_Meta, name="_meta")
 
 
 class _Message(Struct):
     method: str = ""
-    params: _Introduction = field(default_factory=_Introduction)
+    id: int | str | None = None
+    params: _Params = field(default_factory=_Params)
 
 
 async def handle(request: web.Request, caller: Caller) -> web.StreamResponse:
@@ -43,8 +56,14 @@ async def handle(request: web.Request, caller: Caller) -> web.StreamResponse:
         return web.Response(status=405, headers={"Allow": "POST"})
     body = await request.read()
     message = _peek(body)
+    nonce, _, session_agent = request.headers.get(wire.SESSION, "").rpartition(":")
+    sender = request.headers.get(wire.SHIM, nonce)
+    if message.method == wire.CANCELLED and message.id is None:
+        if cancelled := _running.get((caller.vault, sender, message.params.request_id)):
+            cancelled.cancel()
+        return web.Response(status=202)
     client = message.params.client_info or message.params.meta.client
-    name = client.name if client else unquote(request.headers.get(wire.SESSION, ""))
+    name = client.name if client else unquote(session_agent)
     visitor = Visitor(
         structs.replace(caller, is_agent=True),
         _NAME_SUFFIX.sub("", name[:NAME_CHARS]),
@@ -52,11 +71,30 @@ async def handle(request: web.Request, caller: Caller) -> web.StreamResponse:
     )
     if message.method.startswith("tools/"):  # The settings say which tools are offered.
         await caller.refresh()
+    work = asyncio.create_task(_answer(visitor, body, request))
+    key = (caller.vault, sender, message.id)
+    if sender and message.id is not None:
+        _running[key] = work
+    try:
+        while not (await asyncio.wait([work], timeout=_HANG_UP_SECONDS))[0]:
+            if message.params.meta.version and request.transport is None:
+                work.cancel()
+    finally:
+        work.cancel()
+        if _running.get(key) is work:
+            del _running[key]
+    if work.cancelled():
+        return web.Response(status=202)  # HTTP needs a response, and this one holds no message.
+    response = work.result()
+    if message.method == "initialize":
+        # Clients send this back with each request. It outlives a restart.
+        response.headers[wire.SESSION] = f"{secrets.token_hex(16)}:{quote(visitor.agent, safe='')}"
+    return response
+
+
+async def _answer(visitor: Visitor, body: bytes, request: web.Request) -> web.Response:
     sdk = await asyncio.shield(_import_sdk())
     response: web.Response = await sdk.answer(visitor, body, request)
-    if message.method == "initialize" and visitor.agent:
-        # Clients send this back with each request. It grants nothing, and outlives a restart.
-        response.headers[wire.SESSION] = quote(visitor.agent, safe="")
     return response
 
 

@@ -62,8 +62,10 @@ async def _list_tools(context: ServerRequestContext[Any], params: object) -> typ
 async def _call_tool(
     context: ServerRequestContext[Any], params: types.CallToolRequestParams
 ) -> types.CallToolResult:
+    call = call_tool(_visitor(context), params.name, params.arguments or {})
     try:
-        result = await call_tool(_visitor(context), params.name, params.arguments or {})
+        # An erasure has several steps, and once begun it must not be left half done.
+        result = await (asyncio.shield(call) if params.name == "forget" else call)
     except InvalidInput as error:
         raise MCPError(code=types.INVALID_PARAMS, message=str(error)) from None
     return types.CallToolResult.model_validate(result)
