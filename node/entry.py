@@ -1,9 +1,10 @@
-"""The console script. `mcp` and the hook start without click, because an agent waits for them."""
+"""The console script. `mcp` and the hooks start without click, because an agent waits for them."""
 
 import atexit
 import gc
 import sys
 
+from node.client.hook import HOOKS
 from protocol.errors import MemlaneError
 
 
@@ -17,14 +18,15 @@ def main() -> None:
 
 
 def _run(arguments: list[str]) -> None:
-    if arguments == ["mcp"]:
+    command = tuple(arguments[:2])
+    if arguments == ["mcp"] or (command == ("mcp", "--folder") and len(arguments) == 3):
         from node.client.shim import serve_and_exit
 
-        serve_and_exit()
-    elif arguments[:2] == ["hook", "session-start"] and not {"-h", "--help"} & {*arguments}:
-        from node.client.hook import run_and_exit
+        serve_and_exit(*arguments[2:])
+    elif command in [("hook", name) for name in HOOKS] and not {"-h", "--help"} & {*arguments}:
+        from node.client.hook.running import run_and_exit
 
-        run_and_exit(arguments[2:])
+        run_and_exit(arguments[1], arguments[2:])
     else:
         gc.disable()  # A command is short, and collecting garbage would add a tenth to its time.
         from node.cli import memlane

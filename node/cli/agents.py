@@ -4,7 +4,8 @@ import click
 
 
 @click.command()
-def mcp() -> None:
+@click.option("--folder", default="", help="The project's folder, if the agent starts elsewhere.")
+def mcp(folder: str) -> None:
     """Serve MCP on stdin and stdout, starting the node if need be.
 
     `memlane connect` registers this command. Give it to any other MCP client by hand.
@@ -15,12 +16,16 @@ def mcp() -> None:
     """
     from node.client.shim import serve_and_exit
 
-    serve_and_exit()
+    serve_and_exit(folder)
 
 
 @click.group()
 def hook() -> None:
     """Answer an agent's hooks.
+
+    Each reads the agent's event on stdin, prints what the memory has to add or nothing, and always
+    exits with 0. NAME is the agent whose settings run the hook, and FOLDER stands in for
+    MEMLANE_HOME.
 
     \b
     Example:
@@ -28,17 +33,21 @@ def hook() -> None:
     """
 
 
-@hook.command("session-start", context_settings={"ignore_unknown_options": True})
-@click.argument("arguments", nargs=-1, metavar="[--agent NAME] [--home FOLDER]")
-def session_start(arguments: tuple[str, ...]) -> None:
-    """Print at most 2 KB on this project, or nothing. It always exits with 0.
+def _add_hook(name: str, purpose: str, event: str) -> None:
+    text = f"{purpose}\n\n\b\nExample:\n  echo '{event}' | memlane hook {name}"
 
-    NAME is the agent whose settings run the hook, and FOLDER stands in for MEMLANE_HOME.
+    @hook.command(name, help=text, context_settings={"ignore_unknown_options": True})
+    @click.argument("arguments", nargs=-1, metavar="[--agent NAME] [--home FOLDER]")
+    def run(arguments: tuple[str, ...]) -> None:
+        from node.client.hook.running import run_and_exit
 
-    \b
-    Example:
-      echo '{"cwd": "."}' | memlane hook session-start
-    """
-    from node.client.hook import run_and_exit
+        run_and_exit(name, arguments)
 
-    run_and_exit(arguments)
+
+_add_hook("session-start", "Brief a new or compacted session, or a subagent.", '{"cwd": "."}')
+_add_hook("prompt", "Bring past work that bears on a prompt.", '{"prompt": "Why SQLite?"}')
+_add_hook(
+    "tool",
+    "Bring the history of an error, or of a file that is being edited.",
+    '{"tool_name": "Edit", "tool_input": {"file_path": "app.py"}}',
+)

@@ -6,14 +6,22 @@ import click
 
 from node.cli.asking import Json, JsonCommand, wants_json
 from node.cli.output import safe
-from node.client.connect.clients import CLIENTS
 from protocol.errors import MemlaneError
 
-_SHORT_NAMES = {"claude": "claude-code", "gemini": "gemini-cli"}
+_OTHER_NAMES = {
+    "claude": "claude-code",
+    "gemini": "gemini-cli",
+    "copilot": "copilot-cli",
+    "qwen": "qwen-code",
+    "vs-code": "vscode",
+    "vscode-chat": "vscode",
+}
 
 
 def _read_agents(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[str]:
-    names = [_SHORT_NAMES.get(name.lower(), name.lower()) for name in given]
+    from node.client.connect.clients import CLIENTS
+
+    names = [_OTHER_NAMES.get(name.lower(), name.lower()) for name in given]
     if unknown := [name for name in names if name not in CLIENTS]:
         raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(CLIENTS)}")
     return list(dict.fromkeys(names))
@@ -29,13 +37,16 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Only say what wou
 def connect(agents: list[str], dry_run: bool) -> None:
     """Let your agents use the memory.
 
-    Adds an MCP server and a session-start hook to each agent's own settings. An AGENT is
-    claude-code, codex, gemini-cli or cursor; by default, all that are installed.
+    Adds an MCP server and hooks to each agent's own settings, and allows the read-only tools
+    where the agent would ask. Run it again after an upgrade. An AGENT is claude-code, codex,
+    gemini-cli, cursor, copilot-cli, opencode, cline, vscode, qwen-code, claude-desktop, windsurf
+    or zed; by default, all that are installed.
 
     \b
     Example:
       memlane connect codex
     """
+    from node.client.connect.clients import CLIENTS
     from node.client.connect.connecting import installed
 
     agents = agents or installed()
@@ -54,11 +65,14 @@ def disconnect(agents: list[str], dry_run: bool) -> None:
     Example:
       memlane disconnect cursor
     """
+    from node.client.connect.clients import CLIENTS
+
     _change(agents or list(CLIENTS), False, dry_run)
 
 
 def _change(agents: list[str], connecting: bool, dry_run: bool) -> None:
     """Connect or disconnect each agent. One agent's broken file does not stop the others."""
+    from node.client.connect.clients import CLIENTS
     from node.client.connect.connecting import apply, plan
 
     def say(line: str) -> None:

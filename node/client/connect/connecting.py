@@ -4,20 +4,19 @@ import json
 import os
 import shutil
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from lanes.system.files import replacing, write_private
-from node.client.connect import registration, toml_text
-from node.client.connect.clients import CLIENTS, Client
-from node.client.connect.json_text import JsonText
-from node.client.connect.registration import Made
+from node.client.connect.clients import CLIENTS
+from node.client.connect.launch import Launch, this_install
+from node.client.connect.registration import Entry, Made, Server
 from node.common.home import memlane_home
 from protocol.errors import MemlaneError
 
 _BOM = "\ufeff"
-_SERVER, _HOOK = "the MCP server", "the session-start hook"
 
 
 @dataclass
@@ -34,24 +33,36 @@ def installed() -> list[str]:
     return [
         name
         for name, client in clients.items()
-        if client.folder.is_dir() or client.servers.exists() or shutil.which(client.program)
+        if client.folder.is_dir() or client.entries[0].path.exists() or shutil.which(client.program)
     ]
 
 
 def plan(agent: str, connect: bool) -> list[Change]:
     """Return the changes to make, without writing. Raise if one of the files cannot be changed."""
-    client, changes = CLIENTS[agent](), []
-    for path in dict.fromkeys([client.servers, client.hooks]):
-        try:
-            change = _plan_file(agent, client, path, connect)
-        except (ValueError, RecursionError) as error:
-            raise MemlaneError(f"cannot parse {path} ({error}): mend it, and try again") from None
-        except OSError as error:
-            raise MemlaneError(f"cannot read {path}: {error.strerror}") from None
-        if change.parts and change.before is not None and not os.access(path, os.W_OK):
-            raise MemlaneError(f"{path} is read-only: make it writable, and try again")
-        changes += [change] if change.parts else []
+    changes = _changes(agent, this_install() if connect else None)
+    for change in changes:
+        if change.before is not None and not os.access(change.path, os.W_OK):
+            raise MemlaneError(f"{change.path} is read-only: make it writable, and try again")
     return changes
+
+
+def is_connected(agent: str) -> bool:
+    return _registered_launch(agent) is not None
+
+
+def why_outdated(agent: str) -> str:
+    """Say what running `connect` again would mend for a connected agent, if anything.
+
+    The entries are judged by the program and home that they name. The node, which asks this, may
+    have been started with other variables than `connect` was.
+    """
+    launch = _registered_launch(agent)
+    if launch is None:
+        return ""
+    if not shutil.which(launch.program):
+        return f"runs {launch.program}, which is gone"
+    parts = dict.fromkeys(part for change in _changes(agent, launch) for part in change.parts)
+    return f"needs an update of {' and '.join(parts)}" if parts else ""
 
 
 def apply(change: Change) -> None:
@@ -69,43 +80,56 @@ def apply(change: Change) -> None:
                 with suppress(PermissionError):
                     os.fchown(file.fileno(), old.st_uid, old.st_gid)
                 os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
-    # If this record is lost, disconnect only leaves an empty `{}` behind.
+    # If this record is lost, disconnect leaves the approvals and an empty `{}` behind.
     with suppress(OSError, MemlaneError):
         memlane_home().mkdir(mode=0o700, parents=True, exist_ok=True)
         record = _record() | {str(change.path): change.made}
         write_private(memlane_home() / "connected.json", json.dumps(record).encode())
 
 
-def _plan_file(agent: str, client: Client, path: Path, connect: bool) -> Change:
+def _changes(agent: str, launch: Launch | None) -> list[Change]:
+    """Return the changes that register this launch, or without one, that remove memlane."""
+    entries, changes = CLIENTS[agent]().entries, []
+    for path in dict.fromkeys(entry.path for entry in entries):
+        with _naming(path):
+            changes.append(_plan_file(path, [e for e in entries if e.path == path], launch))
+    return [change for change in changes if change.parts]
+
+
+def _plan_file(path: Path, entries: list[Entry], launch: Launch | None) -> Change:
     before = _read(path)
     made: Made = [[]] if before is None else _record().get(str(path), [])
     original = (before or b"").decode()
-    text, parts = original.removeprefix(_BOM), []
-    for part, holder in ((_SERVER, client.servers), (_HOOK, client.hooks)):
-        if holder == path and (new := _edited(text, part, agent, client, connect, made)) != text:
-            text = new
-            parts.append(part)
-    if not connect and [] in made and text.strip() in ("", "{}"):
+    text, changed = original.removeprefix(_BOM), []
+    if not launch and "memlane" not in text:  # Even a broken file then has nothing to remove.
+        return Change(path, [], before, before, made)
+    for entry in entries if launch else reversed(entries):
+        new = entry.added_to(text, made, launch) if launch else entry.removed_from(text, made)
+        changed += [entry] if new != text else []
+        text = new
+    parts = [entry.part for entry in entries if entry in changed]
+    if not launch and [] in made and text.strip() in ("", "{}"):
         return Change(path, parts, before, None, [])
     after = (_BOM if original.startswith(_BOM) else "") + text
-    return Change(path, parts, before, after.encode(), made if connect else [])
+    return Change(path, parts, before, after.encode(), made if launch else [])
 
 
-def _edited(text: str, part: str, agent: str, client: Client, connect: bool, made: Made) -> str:
-    if not connect and not text.strip():
-        return text
-    if part == _SERVER and client.servers.suffix == ".toml":
-        if not connect:
-            return toml_text.without_server(text)
-        return toml_text.with_server(text, registration.server_entry(toml_text.server_in(text)))
-    document = JsonText(text, client.allows_comments)
-    if part == _SERVER:
-        (registration.add_server if connect else registration.remove_server)(document, made)
-    elif connect:
-        registration.add_hook(document, made, client, agent)
-    else:
-        registration.remove_hook(document, made, client)
-    return document.text
+def _registered_launch(agent: str) -> Launch | None:
+    server = next(entry for entry in CLIENTS[agent]().entries if isinstance(entry, Server))
+    with _naming(server.path):
+        content = _read(server.path) or b""
+        # A file that does not name memlane is none of its business, even if it is broken.
+        return server.launch_in(content.decode("utf-8-sig")) if b"memlane" in content else None
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, RecursionError) as error:
+        raise MemlaneError(f"cannot parse {path} ({error}): mend it, and try again") from None
+    except OSError as error:
+        raise MemlaneError(f"cannot read {path}: {error.strerror}") from None
 
 
 def _read(path: Path) -> bytes | None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 Step = str | int
 
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]++|\\.)*+"|//[^\r\n]*|/\*.*?\*/', re.DOTALL)
+_STRING_OR_LAST_COMMA = re.compile(r'"(?:[^"\\]++|\\.)*+"|,(?=\s*+[\]}])')
 _NEXT_TOKEN = re.compile(r"[^\s,:]")
 _decoder = json.JSONDecoder()
 
@@ -20,12 +21,17 @@ class _Item(NamedTuple):
 
 
 class JsonText:
-    """A JSON object's text. ValueError means that it is not one, or a path met the wrong type."""
+    """A JSON object's text. ValueError means that it is not one, or a path met the wrong type.
+
+    Where comments are allowed, so is a comma after the last item.
+    """
 
     def __init__(self, text: str, allows_comments: bool) -> None:
         self._allows_comments = allows_comments
         self._newline = "\r\n" if "\r\n" in text else "\n"
-        self._load(text if text.strip() else "{}" + self._newline)
+        if not (_STRING_OR_COMMENT.sub(_blank, text) if allows_comments else text).strip():
+            text = (text.rstrip() + self._newline).lstrip() + "{}" + self._newline
+        self._load(text)
         indent = re.search(r'^([ \t]+)"', self._code, re.MULTILINE)
         self._indent = indent[1] if indent else "  "
         self._is_one_line = bool(self._data) and "\n" not in text.strip()
@@ -62,7 +68,9 @@ class JsonText:
         lead = "" if self._is_one_line else self._newline + margin
         added = lead + member + self._written(value, margin)
         at = len(self.text[:closing].rstrip())  # This is after any comment on the last item.
-        if items:
+        if items and "," in self._uncommented[items[-1].end : closing]:
+            self._splice((at, at, added + ","))
+        elif items:
             self._splice((items[-1].end, items[-1].end, ","), (at, at, added))
         else:
             is_tight = closing == opening + 1 and not self._is_one_line
@@ -73,8 +81,10 @@ class JsonText:
         opening, items, closing = self._container(parents)
         place = max(place for place, item in enumerate(items) if item.step == step)
         start, end = self._lead_in(items[place]), items[place].end
-        if len(items) > 1:
-            comma = self._code.index(",", items[min(place, len(items) - 2)].end)
+        comma = self._uncommented.find(",", end, closing)
+        if comma < 0 and place:
+            comma = self._uncommented.index(",", items[place - 1].end)
+        if comma >= 0:
             self._splice(*sorted([(comma, comma + 1, ""), (start, end, "")]))
         elif (self.text[opening + 1 : start] + self.text[end:closing]).strip():
             self._splice((start, end, ""))
@@ -87,14 +97,15 @@ class JsonText:
         If removing that space would pull what follows into a comment, return the item's own start.
         """
         start = len(self.text[: item.start].rstrip())
-        follows_comment = self._code[start - 1] != self.text[start - 1]
+        follows_comment = self._uncommented[start - 1] != self.text[start - 1]
         ends_line = not self.text[item.end :].partition("\n")[0].strip(" \t\r,")
         return item.start if follows_comment and not ends_line else start
 
     def _load(self, text: str) -> None:
-        self.text = self._code = text
+        self.text = self._uncommented = self._code = text
         if self._allows_comments:
-            self._code = _STRING_OR_COMMENT.sub(_blank_comment, text)
+            self._uncommented = _STRING_OR_COMMENT.sub(_blank, text)
+            self._code = _STRING_OR_LAST_COMMA.sub(_blank, self._uncommented)
         self._data: Any = json.loads(self._code)
         if not isinstance(self._data, dict):
             raise ValueError("it is not a JSON object")
@@ -137,5 +148,5 @@ class JsonText:
         return text.replace("\n", self._newline + margin)
 
 
-def _blank_comment(match: re.Match[str]) -> str:
+def _blank(match: re.Match[str]) -> str:
     return match[0] if match[0][0] == '"' else re.sub(r"[^\n]", " ", match[0])

@@ -109,3 +109,35 @@ def test_it_starts_the_node_and_does_not_wait_for_one_that_hangs(device, project
 def test_broken_settings_are_not_the_agents_problem(device, project):
     done = device(MEMLANE_API_PORT="many").run("hook", "session-start", cwd=project)
     assert (done.stdout, done.stderr) == ("", "")
+
+
+def test_vs_code_is_told_once_though_it_runs_two_other_agents_hooks(device, project):
+    laptop = device()
+    laptop.capture("Told once", cwd=project)
+    event = {"cwd": project, "hookEventName": "SessionStart", "timestamp": "2026-02-09T10:30:00Z"}
+    registered = []
+    for agent in ("copilot-cli", "claude-code", "vscode"):
+        laptop.run("connect", agent)
+        registered.append(agent)
+        outputs = {each: hook(laptop, event, "--agent", each) for each in registered}
+        assert [each for each in outputs if "hookSpecificOutput" in outputs[each]] == [agent]
+        assert sum(map(bool, outputs.values())) == 1
+
+
+def test_a_successful_tool_call_does_not_even_start_the_node(device, project):
+    laptop = device()
+    call = {"cwd": project, "tool_name": "Bash", "tool_input": {"command": "make"}}
+    output = "built}" * 2_000_000
+    done = laptop.run("hook", "tool", input=json.dumps(call | {"tool_response": output}))
+    assert (done.stdout, done.stderr) == ("", "") and not laptop.home.exists()
+    laptop.run("hook", "tool", input=json.dumps(call | {"error": output}))
+    wait_until(lambda: laptop.pid)
+
+
+@pytest.mark.parametrize("name", ["prompt", "tool"])
+@pytest.mark.parametrize(
+    "event", ["", "{", "[" * 99_999 + "}", '{"prompt": 5, "tool_input": []}'], ids=range(4)
+)
+def test_a_malformed_event_is_met_with_silence(laptop, name, event):
+    done = laptop.run("hook", name, "--agent", input=event)
+    assert (done.stdout, done.stderr) == ("", "")

@@ -63,6 +63,16 @@ def test_captures_belong_to_the_clients_project(laptop, tmp_path):
     assert sorted(domain.rpartition("/")[2] for domain in domains) == ["café", "shop"]
 
 
+def test_a_workspace_that_the_client_names_is_the_project(laptop, tmp_path):
+    (laptop.user_home / "till").mkdir()
+    for folder, domain in (("~/till", "local/till"), ("${workspaceFolder}", tmp_path.name)):
+        capture = request("tools/call", 2, name="capture", arguments={"body": f"In {folder}"})
+        lines = "\n".join(map(json.dumps, [greeting(), capture]))
+        output = laptop.run("mcp", "--folder", folder, input=lines, cwd=tmp_path).stdout
+        shard = text_of(json.loads(output.splitlines()[1])).split()[1]
+        assert laptop.call("show", id=shard)["domain"].endswith(domain)
+
+
 def test_it_carries_on_after_bad_lines(laptop):
     lines = {
         b"{oops": -32700,

@@ -1,9 +1,13 @@
 import json
 import subprocess
+import sys
 import tomllib
 
 import pytest
 
+from node.client.connect.clients import CLIENTS
+from node.client.connect.json_text import JsonText
+from node.client.connect.launch import command_line, is_our_hook
 from node.common.home import program
 
 ORIGINALS = {
@@ -18,7 +22,7 @@ ORIGINALS = {
 
 def write(folder, files):
     for name, text in files.items():
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text.encode())
 
 
@@ -30,9 +34,9 @@ def settings(device):
 def test_connect_can_be_repeated_and_disconnect_restores_every_byte(device):
     laptop = device()
     write(laptop.user_home, ORIGINALS)
-    assert laptop.run("connect", "--dry-run").stdout.count("would add") == 7
+    assert laptop.run("connect", "--dry-run").stdout.count("would add") == 8
     assert settings(laptop) == ORIGINALS
-    assert laptop.run("connect").stdout.count("adding") == 7
+    assert laptop.run("connect").stdout.count("adding") == 8
     files = settings(laptop)
     assert laptop.json("connect")["changes"] == [] and settings(laptop) == files
 
@@ -42,8 +46,9 @@ def test_connect_can_be_repeated_and_disconnect_restores_every_byte(device):
     )
     assert gemini["mcpServers"]["memlane"] == server
     assert tomllib.loads(files[".codex/config.toml"])["mcp_servers"]["memlane"] == server
-    for name in (".claude.json", ".cursor/mcp.json"):
-        assert json.loads(files[name])["mcpServers"]["memlane"] == server
+    assert json.loads(files[".claude.json"])["mcpServers"]["memlane"] == server
+    in_workspace = server | {"args": ["mcp", "--folder", "${workspaceFolder}"]}
+    assert json.loads(files[".cursor/mcp.json"])["mcpServers"]["memlane"] == in_workspace
     claude = json.loads(files[".claude/settings.json"].encode())
     codex, cursor = (json.loads(files[f"{name}/hooks.json"]) for name in (".codex", ".cursor"))
     groups = [each["hooks"]["SessionStart"][-1] for each in (claude, codex, gemini)]
@@ -85,7 +90,7 @@ def test_variables_links_and_modes_are_honoured(device, tmp_path):
         *("CLAUDE_CONFIG_DIR/.claude.json", "CLAUDE_CONFIG_DIR/settings.json"),
         *("CODEX_HOME/config.toml", "CODEX_HOME/hooks.json", "dotfiles/codex.toml"),
         *("CURSOR_CONFIG_DIR/mcp.json", "CURSOR_CONFIG_DIR/hooks.json"),
-        "GEMINI_CLI_HOME/.gemini/settings.json",
+        *("GEMINI_CLI_HOME/.gemini/settings.json", "GEMINI_CLI_HOME/.gemini/policies/memlane.toml"),
     }
 
 
@@ -124,3 +129,83 @@ def test_a_file_that_cannot_be_parsed_is_refused_and_its_agent_untouched(device,
     assert done.returncode == 1 and name in done.stderr and done.stderr.count("\n") == 1
     files = settings(laptop)
     assert files[name] == text and set(files) == {name, ".cursor/mcp.json", ".cursor/hooks.json"}
+
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="the files are elsewhere")
+EXTENSION = ".config/Code/User/globalStorage/saoudrizwan.claude-dev/settings"
+OTHERS = {
+    ".claude/settings.json": '{"permissions": {"allow": ["mcp__memlane__read", "Bash(ls)"]}}',
+    ".cursor/permissions.json": '{"mcpAllowlist": ["other:*"]}',
+    ".config/zed/settings.json": '// Zed\n{\n  "agent": {"tool_permissions": {"tools": {\n'
+    '    "mcp:memlane:read": {"default": "deny"},\n  }}},\n  "ui_font_size": 16, // big\n}\n',
+    ".config/Code/User/settings.json": '{\r\n\t"editor.fontSize": 14,\r\n}',
+    ".config/opencode/opencode.jsonc": '{\n  /* mine */\n  "model": "a/b",\n}\n',
+    ".gemini/policies/memlane.toml": '[[rule]]\nmcpName = "memlane"\ndecision = "ask_user"\n',
+    ".qwen/settings.json": '{"permissions": {"allow": []}}',
+    f"{EXTENSION}/cline_mcp_settings.json": '{\n  "mcpServers": {}\n}',
+}
+
+
+@on_linux
+def test_every_agent_is_connected_and_what_the_user_had_stays_theirs(device):
+    laptop = device()
+    write(laptop.user_home, OTHERS)
+    said = laptop.run("connect", *CLIENTS).stdout
+    assert "claude-code: adding the hooks and approval of the read-only tools (recall," in said
+    files = settings(laptop)
+    assert laptop.json("connect")["changes"] == []
+
+    def read(name, *path):
+        return JsonText(files[name], allows_comments=True).get(path)
+
+    ours = [f"mcp__memlane__{tool}" for tool in ("recall", "timeline", "sessions")]
+    assert read(".claude/settings.json", "permissions", "allow")[2:] == ours
+    assert read(".cursor/permissions.json", "mcpAllowlist")[:2] == ["other:*", "memlane:recall"]
+    assert ".cursor/cli-config.json" not in files
+    zed = read(".config/zed/settings.json", "agent", "tool_permissions", "tools")
+    assert [rule["default"] for rule in zed.values()] == ["deny", "allow", "allow", "allow"]
+    assert files[".gemini/policies/memlane.toml"] == OTHERS[".gemini/policies/memlane.toml"]
+    assert read(".config/opencode/opencode.jsonc", "mcp", "memlane", "command") == [
+        program(),
+        "mcp",
+    ]
+    [location] = read(".config/Code/User/settings.json", "chat.hookFilesLocations")
+    assert "--agent vscode" in files[location.removeprefix("~/")]
+    for name, key in {
+        ".config/Code/User/mcp.json": "servers",
+        ".config/zed/settings.json": "context_servers",
+        ".config/Claude/claude_desktop_config.json": "mcpServers",
+        ".codeium/windsurf/mcp_config.json": "mcpServers",
+        f"{EXTENSION}/cline_mcp_settings.json": "mcpServers",
+    }.items():
+        assert read(name, key, "memlane", "command") == program()
+
+    laptop.run("disconnect")
+    assert settings(laptop) == OTHERS
+
+
+def test_disconnect_ignores_a_broken_file_that_never_named_memlane(device):
+    laptop = device()
+    write(laptop.user_home, {".qwen/settings.json": "{oops"})
+    assert laptop.json("disconnect") == {"changes": [], "failures": {}, "dry_run": False}
+
+
+def test_a_missing_program_cannot_stop_an_agent_that_fails_closed(device):
+    laptop = device()
+    laptop.run("connect", "copilot")
+    [hook] = json.loads(settings(laptop)[".copilot/hooks/memlane.json"])["hooks"]["preToolUse"]
+    command = hook["bash"].replace(program(), str(laptop.user_home / "gone/memlane"))
+    assert subprocess.run(command, shell=True, capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("shell", "expected"),
+    [
+        ("bash", r"""'C:\O'"'"'Neil $x\memlane.exe' hook tool"""),
+        ("powershell", r"& 'C:\O''Neil $x\memlane.exe' hook tool"),
+        ("cmd", r""""C:\O'Neil $x\memlane.exe" hook tool"""),
+    ],
+)
+def test_a_command_is_quoted_for_its_shell_and_known_again(shell, expected):
+    assert command_line([r"C:\O'Neil $x\memlane.exe", "hook", "tool"], shell) == expected
+    assert is_our_hook(expected)

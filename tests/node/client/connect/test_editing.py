@@ -22,6 +22,8 @@ SERVER = {"command": 'C:\\my "tools"\\memlane', "args": ["mcp"], "env": {"MEMLAN
         '{\r\n  "s": {\r\n    "a": 1 // why\r\n  }\r\n}\r\n',
         '{ "s": { "a": 1 /* one */ } }',
         '{\n  "s": { "a": 1 }\n}',
+        '{\n  "s": {\n    "a": [1, ",]",], // why\n  },\n}\n',
+        '{"s": {"a": 1,},}',
         '{"s": {"old": 0}, "s": {"a": 1}}',
     ],
 )
@@ -40,6 +42,7 @@ def test_removing_any_item_keeps_the_rest_and_every_comment():
     for _ in range(500):
         values = list(range(chance.randint(1, 4)))
         tokens = ['{"s":', "[", *" , ".join(map(str, values)).split(), "]", "}"]
+        tokens[-2:-2] = chance.choice([[], [","]])
         gaps = ["", " ", "\n", " // c,]\n", "/* c, */", "\r\n  "]
         document = JsonText("".join(token + chance.choice(gaps) for token in tokens), True)
         comments = document.text.count(" c,")
