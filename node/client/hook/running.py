@@ -15,6 +15,7 @@ from typing import NoReturn
 from node.client.hook.agents import agent_behind, is_left_to_another, output_for
 from node.client.hook.events import request_for
 from node.client.hook.fields import Json
+from protocol.errors import MemlaneError
 
 PATIENCE = 2.0  # A hook takes at most this many seconds, which is enough to start the node.
 INPUT_BYTES = 64 << 20
@@ -50,18 +51,21 @@ def _output(hook: str, registered_for: str) -> Json | None:
 
 
 def _ask(request: Json) -> Json:
-    from node.client.launcher import connect, renew_in_background
+    from node.client.connection import Client
     from node.common.home import memlane_home
 
+    # Looking for an upgrade reads the whole source tree, so only a start and an error do it.
+    if request["moment"] != "start":
+        with suppress(MemlaneError):
+            return dict(Client(memlane_home()).call("hook", **request))
+
+    from node.client.launcher import connect, renew_in_background
+
     client = connect(memlane_home(), renew=False)
-    answer: Json = {}
     try:
-        answer = client.call("hook", **request)
-        return answer
+        return dict(client.call("hook", **request))
     finally:
-        # Looking for an upgrade reads the whole source tree, so most hooks leave it out.
-        if request["moment"] == "start" or not answer:
-            renew_in_background(client)
+        renew_in_background(client)
 
 
 def _read_event() -> Json | None:

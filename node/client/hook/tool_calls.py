@@ -32,11 +32,12 @@ _WRAPPING = (
     r"(?s:\ACommand: .*?\nDirectory: [^\n]*\nOutput: )|\A(?:Wall time: .*\n)?Output:\s"
     r"|\nError: \(none\)\s*\Z|(?m:^\[stderr\]\n)"
 )
+# Claude Code puts `<tool_use_error>` before its reason for not running a call at all.
 _STOPPED = (
-    r"(?i)\A\W*(?:the )?(?:user (?:doesn't want|rejected|denied|declined|cancel|aborted)"
+    r"(?i)\A\W*(?:the )?(?:tool_use_error>|user (?:doesn't want|rejected|denied|declined|cancel|aborted)"
     r"|(?:request|command|operation|tool call|tool execution) (?:was )?"
     r"(?:interrupted|cancell?ed|aborted|denied|rejected|blocked)"
-    r"|(?:interrupted|cancell?ed|aborted|rejected|denied) by|permission to use "
+    r"|(?:interrupted|cancell?ed|aborted|rejected|denied) by|permission (?:to use|for this) "
     r"|permission denied (?:because|and could not)|(?:exec command|patch) rejected)"
 )
 _INTERRUPTED = 130  # This is a shell's exit code after Ctrl-C.

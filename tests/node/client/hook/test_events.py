@@ -65,6 +65,8 @@ def test_a_failure_is_the_same_request_in_any_agents_words(agent, event):
         ("claude-code", {"error": "Exit code 1"}),
         ("claude-code", {"error": "The user doesn't want to proceed with this tool use."}),
         ("claude-code", {"error": "Permission to use Bash has been denied."}),
+        ("claude-code", {"error": "Permission for this action was denied by a classifier."}),
+        ("claude-code", {"error": "<tool_use_error>Sibling tool call errored</tool_use_error>"}),
         ("claude-code", {"name": "mcp__memlane__recall", "error": "cannot read the time"}),
         ("codex", {"tool_response": "12 passed, 0 failed, no errors\n"}),
         ("codex", {"tool_response": '{"error": "a field in a file"}'}),
