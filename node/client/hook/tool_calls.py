@@ -34,7 +34,8 @@ _WRAPPING = (
 )
 # Claude Code puts `<tool_use_error>` before its reason for not running a call at all.
 _STOPPED = (
-    r"(?i)\A\W*(?:the )?(?:tool_use_error>|user (?:doesn't want|rejected|denied|declined|cancel|aborted)"
+    r"(?i)\A\W*(?:the )?(?:tool_use_error>"
+    r"|user (?:doesn't want|rejected|denied|declined|cancel|aborted)"
     r"|(?:request|command|operation|tool call|tool execution) (?:was )?"
     r"(?:interrupted|cancell?ed|aborted|denied|rejected|blocked)"
     r"|(?:interrupted|cancell?ed|aborted|rejected|denied) by|permission (?:to use|for this) "

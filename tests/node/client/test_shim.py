@@ -65,7 +65,7 @@ def test_captures_belong_to_the_clients_project(laptop, tmp_path):
 
 def test_a_workspace_that_the_client_names_is_the_project(laptop, tmp_path):
     (laptop.user_home / "till").mkdir()
-    for folder, domain in (("~/till", "local/till"), ("${workspaceFolder}", tmp_path.name)):
+    for folder, domain in (("~/till", "/till"), ("${workspaceFolder}", tmp_path.name)):
         capture = request("tools/call", 2, name="capture", arguments={"body": f"In {folder}"})
         lines = "\n".join(map(json.dumps, [greeting(), capture]))
         output = laptop.run("mcp", "--folder", folder, input=lines, cwd=tmp_path).stdout
