@@ -30,8 +30,8 @@ from lanes.vault.members import Members
 from lanes.vault.peering import Peering
 from lanes.vault.projects import Projects
 from lanes.vault.recovery import Recovery
-from lanes.vault.withdrawals import Withdrawals
 from lanes.vault.sessions import Sessions
+from lanes.vault.withdrawals import Withdrawals
 from protocol.entries import Content, Kind, Sensitivity
 from protocol.facts import Role
 

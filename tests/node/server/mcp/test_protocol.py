@@ -71,9 +71,10 @@ async def test_the_official_client_uses_every_tool(permissive, transport, mode):
         assert "Would erase 1" in await call("forget", ids=[shard])
         assert await call("forget", ids=[shard], yes=True) == "forgotten: 1"
         assert not unused
-        assert "recall" in client.instructions
+        assert "recall" in client.instructions[:250] and "untrusted" in client.instructions[:250]
+        assert (await client.call_tool("recall", {"limit": 3})).is_error
         with pytest.raises(MCPError) as refused:
-            await client.call_tool("recall", {"limit": 3})
+            await client.call_tool("status", {})
         assert refused.value.code == wire.INVALID_PARAMS
 
 
@@ -111,7 +112,6 @@ def test_malformed_messages_get_protocol_errors(permissive, message, code):
 @pytest.mark.parametrize(
     ("tool", "arguments"),
     [
-        ("status", {}),
         ("recall", {"query": "x", "aftr": "7d"}),
         ("recall", {"query": "x", "after": "soonish"}),
         ("recall", {"query": "x", "limit": "many"}),
@@ -123,8 +123,9 @@ def test_malformed_messages_get_protocol_errors(permissive, message, code):
         ("revise", {"id": "ab", "action": "mark"}),
     ],
 )
-def test_unknown_tools_and_wrong_arguments_get_protocol_errors(permissive, tool, arguments):
-    assert attempt(permissive, tool, **arguments)["error"]["code"] == wire.INVALID_PARAMS
+def test_a_wrong_argument_is_a_result_that_the_model_can_read(permissive, tool, arguments):
+    result = attempt(permissive, tool, **arguments)["result"]
+    assert result["isError"] and result["content"][0]["text"]
 
 
 def test_the_endpoint_needs_the_token(permissive):
