@@ -18,7 +18,7 @@ from lanes.search.types import Filters
 from lanes.shards.results import Chosen
 from lanes.shards.writing import id_in, require_reach
 from protocol.entries import Kind, Sensitivity
-from protocol.errors import NotAllowed, NotFound
+from protocol.errors import InvalidInput, NotAllowed, NotFound
 from protocol.facts import Role
 from protocol.merge import Shard, in_effect, merge
 
@@ -38,6 +38,8 @@ class Matcher:
         self.found: list[int] = []
         self._lane, self._as_of, self._secrets = lane, as_of, secrets
         words = _plain(text).split()
+        if not words:
+            raise InvalidInput("the text to match has no visible character")
         self._squeezed = "".join(words)
         self._pattern = re.compile(r"\s++".join(_LINE_BREAK.join(map(re.escape, w)) for w in words))
         self._previous = ""  # the body before this one, in case both are parts of one message
@@ -156,6 +158,7 @@ def forgettable(reader: Reader, numbers: Sequence[int], found: dict[str, Chosen]
             chosen.refused, chosen.refusal = chosen.refused + 1, chosen.refusal or str(refusal)
             continue
         chosen.numbers.append(trail.document)
+        chosen.exactly.append((trail.id, len(trail.entries)))
         authors = {entry.author for entry in trail.entries if entry.kind == Kind.CAPTURE}
         chosen.staying += lane.role != Role.ADMIN and len(authors) > 1
 
@@ -179,7 +182,7 @@ def shareable(
         is_telling = kind in SUMMARIES and any(key in touched for key in keys)
         if may_share_in_bulk(shard) and (outcomes or kind != OUTCOME) and not is_telling:
             chosen.numbers.append(trail.document)
-            chosen.entries += len(trail.entries)
+            chosen.exactly.append((trail.id, len(trail.entries)))
         else:
             chosen.refused += 1
 

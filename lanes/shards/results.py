@@ -29,8 +29,9 @@ class Chosen(Struct):
     numbers: list[int]  # by which the index knows them
     devices: list[str]  # the lane's other members
     contested: bool
-    entries: int = 0  # that a share would copy
     refused: int = 0  # others that were asked for, which the verb may not take
     refusal: str = ""  # why, for the first of those
     staying: int = 0  # shards that another device wrote too, so that a writer's forget leaves them
     is_braked_elsewhere: bool = False  # Other devices would keep some of the text for seven days.
+    # Each shard's id and number of entries. A plan hashes these, since numbers can be used again.
+    exactly: list[tuple[bytes, int]] = []

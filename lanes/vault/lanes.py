@@ -119,6 +119,15 @@ class Lanes:
             await self._storage.on_log(log.update, lane, erasing=True)
         await self._storage.finish_copies()
 
+    async def unsearchable(self) -> tuple[list[str], list[str]]:
+        """Return the lanes that this device cannot read, and those whose brake is keeping text."""
+        lanes = list(self._storage.log.lanes.values())
+        readable = [lane for lane in lanes if lane.id_key]
+        braked = [
+            each.name for each in readable if await self._storage.on_log(erasure.braked_rows, each)
+        ]
+        return [lane.name for lane in lanes if not lane.id_key], braked
+
     async def waiting(self, name: str, showing: Showing) -> Waiting:
         """Return what is hidden in this lane, and can still be erased or rescued."""
         storage, lane = self._storage, self._storage.log.named(name)

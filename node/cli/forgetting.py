@@ -19,6 +19,7 @@ from node.common.text import count
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 @click.option("--matching", metavar="TEXT", help="Every shard that holds this text, in any case.")
 @click.option("--project", help="Every shard of this project: a name, a domain or a folder.")
+@click.option("--session", metavar="ID", help="Every shard of this session.")
 @click.option("--lane", help="Only in this lane.")
 @click.option("--copies", is_flag=True, help="Also identical and shared copies.")
 @click.option("--exclude", is_flag=True, help="With --project: also stop importing it.")
@@ -30,9 +31,9 @@ def forget(**options: Any) -> None:
     Example:
       memlane forget --matching "acme-internal.example"
     """
-    ways = (options["ids"] or None, options["matching"], options["project"])
+    ways = (options["ids"] or None, options["matching"], options["project"], options["session"])
     if sum(way is not None for way in ways) != 1:
-        raise click.UsageError("give ids, or --matching, or --project")
+        raise click.UsageError("give ids, or --matching, or --project, or --session")
     answer = carry_out("forget", cwd=working_directory(), **options)
     report(answer, f"Forgot {count(answer['forgotten'], 'shard')}.")
 

@@ -99,10 +99,12 @@ def rescue(**options: Any) -> None:
 @click.command(cls=JsonCommand)
 @click.argument("id", required=False)
 @click.option("--project", help="All of this project, but for private and retracted shards.")
+@click.option("--session", metavar="ID", help="All of this session, with the same exceptions.")
+@click.option("--outcomes", is_flag=True, help="Also the results of its commands.")
 @click.option("--lane", required=True, help="The lane to copy into.")
 @plan_options
 def share(**options: Any) -> None:
-    """Copy a shard or a project, with its history, into another lane.
+    """Copy a shard, a session or a project, with its history, into another lane.
 
     \b
     Example:

@@ -34,7 +34,10 @@ def carry_out(operation: str, /, **options: Any) -> Json:
         options |= {"plan": plan["id"]} if choice == "yes" else {choice: True, "plan": None}
         answer = call_with_progress(operation, **options | {"yes": False})
     if answer["plan"] and not was_shown:
-        for line in (*answer["plan"]["notes"], *map(_offered, answer["plan"]["offers"])):
+        plan = answer["plan"]
+        unasked = [each["text"] for each in plan["effects"] if each["action"] in ("hide", "part")]
+        still_open = [each for each in plan["offers"] if each["option"] in ("exclude", "revive")]
+        for line in (*unasked, *plan["notes"], *map(_offered, still_open)):
             warn(line)
     return answer
 

@@ -30,6 +30,7 @@ class Forget(Confirmable, kw_only=True):
         Annotated[str, Meta(max_length=10_000), about("Every shard with this text")] | None
     ) = None
     project: str | None = None
+    session: Annotated[str, about("A session's id, or a unique start of it")] | None = None
     lane: str | None = None
     copies: Annotated[bool, about("Also identical and shared copies")] = False
     exclude: Annotated[bool, about("With a project: also stop importing it")] = False
@@ -72,6 +73,8 @@ async def forget(caller: Caller, request: Forget) -> Forgotten:
     _plan_copies(planner, request, others)
     if request.project and caller.owner_of and not caller.is_agent:
         _plan_exclusion(planner, request)
+    if request.matching is not None and not caller.is_agent:
+        planner.notes += await unsearched(caller)
     verb = "Hide" if chosen and all(each.contested for each in chosen) else "Erase"
     where = " on every device" if any(each.devices for each in chosen) else ""
     planner.irreversible += [UNDONE_ONLY] if result.matched else []
@@ -97,10 +100,23 @@ def brake_note(chosen_lane: str) -> str:
     )
 
 
+async def unsearched(caller: Caller) -> list[str]:
+    """Say where this device keeps text that a search for it cannot see."""
+    sealed, braked = await caller.vault.lanes.unsearchable()
+    return [
+        *(f"This device cannot read lane {lane}, so it was not searched." for lane in sealed),
+        *(
+            f"Forgotten text that awaits erasing in {lane} was not searched: "
+            f"`memlane lane erase {shlex.quote(lane)}` erases it now."
+            for lane in braked
+        ),
+    ]
+
+
 def _check(caller: Caller, request: Forget) -> None:
-    ways = [bool(request.ids), request.matching is not None, request.project is not None]
-    if sum(ways) != 1 or not (request.ids or (request.matching or request.project or "").strip()):
-        raise InvalidInput("say what to forget: ids, or text to match, or a project")
+    ways = [way for way in (request.matching, request.project, request.session) if way is not None]
+    if len(ways) + bool(request.ids) != 1 or not all(way.strip() for way in ways):
+        raise InvalidInput("say what to forget: ids, or text to match, or a project, or a session")
     if request.exclude and (request.project is None or caller.is_agent or not caller.owner_of):
         raise InvalidInput("`exclude` goes with a project, and only its user can ask for it")
     if request.lane is not None:
@@ -115,7 +131,9 @@ async def _named(caller: Caller, request: Forget) -> list[int]:
     if request.matching is not None:
         as_of = time_of(request.as_of)
         return await choose.by_text(request.matching, lane, as_of, secrets=not caller.is_agent)
-    where = {name: getattr(request, name) for name in ("project", "lane", "as_of", "cwd")}
+    await caller.vault.settle()  # A session's subagents are known only once they are indexed.
+    names = ("project", "session", "lane", "as_of", "cwd")
+    where = {name: getattr(request, name) for name in names}
     filters = await filters_of(caller, Selection(retracted=True, **where))
     return await choose.by_filters(filters, hidden_too=lane is None)
 
@@ -129,7 +147,7 @@ async def _plan_lane(caller: Caller, planner: Planner, chosen: Chosen) -> None:
     where = f"here and on {listed(chosen.devices)}" if chosen.devices else "on this device"
     text = f"{'Hides' if chosen.contested else 'Erases'} {shards} in {lane}, {where}."
     samples = await caller.vault.samples(chosen.numbers[:SAMPLES], Showing(revealed_to(caller)))
-    facts = (lane, len(chosen.numbers), chosen.devices, samples, sorted(chosen.numbers))
+    facts = (lane, len(chosen.numbers), chosen.devices, samples, sorted(chosen.exactly))
     planner.will("hide" if chosen.contested else "erase", text, *facts)
     if chosen.contested:
         planner.notes.append(f"Lane {lane} is contested, so it hides and does not erase.")

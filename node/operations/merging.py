@@ -87,5 +87,5 @@ async def _plan_own_forgotten(
     planner.will("hide", f"Hides {shards}, because {by} had forgotten them.", *facts)
     until = "for seven days, and then erased" if is_braked else "until you erase them"
     rescue = f"`memlane lane rescue {shlex.quote(own.lane)}`"
-    planner.notes.append(f"The {shards} that {by} forgot are hidden {until}: {rescue} undoes that.")
+    planner.notes.append(f"What {by} forgot is hidden here {until}: {rescue} undoes that.")
     planner.offer("keep", f"keep what {by} had forgotten, on every device")

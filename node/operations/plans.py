@@ -85,7 +85,9 @@ class Planner:
         """`exactly` is whatever else tells this effect from a like one, such as the shards' ids."""
         effect = Effect(action, text, shards, lane, sorted(devices), list(samples[:SAMPLES]))
         self.effects.append(effect)
-        self._hash.update(msgpack.encode((action, text, lane, shards, effect.devices, exactly)))
+        shown = [sample.id for sample in effect.samples]
+        facts = (action, text, lane, shards, effect.devices, shown, exactly)
+        self._hash.update(msgpack.encode(facts))
 
     def offer(self, option: str, text: str) -> None:
         if all(offer.option != option for offer in self.offers):

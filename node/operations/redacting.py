@@ -1,5 +1,7 @@
 """Redacting what is already stored: by today's rules, or one text that the user gives."""
 
+import hmac
+import secrets
 from typing import Annotated
 
 from msgspec import Meta
@@ -8,7 +10,7 @@ from node.common.settings import about
 from node.common.text import count
 from node.operations.context import Caller
 from node.operations.doctor.storage import short_ids
-from node.operations.forgetting import brake_note
+from node.operations.forgetting import brake_note, unsearched
 from node.operations.plans import Confirmable, Planned, Planner, listed
 from node.operations.registry import operation
 from node.peers.catching_up import CatchingUp
@@ -16,6 +18,8 @@ from node.peers.report import peers_of
 from protocol.errors import InvalidInput
 
 SHORTEST_TEXT = 4
+# A plan's id depends on the text, under this key so that the id cannot confirm a guess at it.
+_PLAN_KEY = secrets.token_bytes()
 
 
 class Redact(Confirmable, kw_only=True):
@@ -42,6 +46,8 @@ async def redact(caller: Caller, request: Redact) -> Redacted:
     await CatchingUp(network).run()  # A copy made here would outlive a forget that is on its way.
     found = await vault.choose.exposed(text)
     chosen = [exposed for exposed in found if exposed.replaceable]
+    keyed = hmac.digest(_PLAN_KEY, (text or "").encode(), "sha256")
+    planner.notes += await unsearched(caller)
     for lane in sorted({exposed.lane for exposed in chosen}):
         ids = [exposed.id for exposed in chosen if exposed.lane == lane]
         peers = [peer for peer in peers_of(network) if lane in peer.lanes]
@@ -49,7 +55,7 @@ async def redact(caller: Caller, request: Redact) -> Redacted:
         where = f"here and on {listed(devices)}" if devices else "on this device"
         said = f"Replaces {count(len(ids), 'shard')} in {lane} with redacted copies, {where}."
         samples = await vault.choose.redacted_samples(ids, text)
-        planner.will("replace", said, lane, len(ids), devices, samples, ids)
+        planner.will("replace", said, lane, len(ids), devices, samples, (ids, keyed))
         if await vault.choose.would_brake_peers(lane, len(ids)):
             planner.notes.append(brake_note(lane))
         if absent := [peer.name for peer in peers if not peer.connected]:

@@ -22,6 +22,7 @@ class Share(Confirmable, kw_only=True):
     lane: str
     id: Id | None = None
     project: Annotated[str, about("All of this project in `personal`")] | None = None
+    session: Annotated[str, about("All of this session in `personal`")] | None = None
     outcomes: Annotated[bool, about("Also the results of its commands")] = False
     cwd: Annotated[str, about("What a project such as `.` is relative to")] = ""
 
@@ -35,30 +36,33 @@ class Shared(Planned, kw_only=True):
 
 @operation("share", for_tenants=True)
 async def share(caller: Caller, request: Share) -> Shared:
-    """Copy a shard or a project, with times and history, into another lane."""
-    if (request.id is None) == (request.project is None):
-        raise InvalidInput("say what to share: an id, or a project")
+    """Copy a shard, a session or a project, with times and history, into another lane."""
+    if sum(way is not None for way in (request.id, request.session, request.project)) != 1:
+        raise InvalidInput("say what to share: an id, a session or a project")
     caller.vault.lanes.require(request.lane, Role.WRITER, "write")
     if request.id is not None:
         return await _share_one(caller, request, request.id)
     vault, lane, planner, result = caller.vault, request.lane, Planner(request), Shared()
-    project = await one_project(caller, request.project or "", request.cwd)
-    where = Selection(project=project.domain, lane=PERSONAL, retracted=True)
+    await vault.settle()  # A session's subagents are known only once they are indexed.
+    where = Selection(session=request.session, lane=PERSONAL, retracted=True)
+    if request.project is not None:
+        where.project = (await one_project(caller, request.project, request.cwd)).domain
     numbers = await vault.choose.by_filters(await filters_of(caller, where))
     if not numbers:
-        raise InvalidInput(f"{PERSONAL} has nothing of that: see `memlane project list`")
+        listing = "sessions" if request.session else "project list"
+        raise InvalidInput(f"{PERSONAL} has nothing of that: see `memlane {listing}`")
     chosen = await vault.choose.to_share(numbers, lane, request.outcomes)
     shards = count(len(chosen.numbers), "shard")
     if chosen.numbers:
         samples = await vault.samples(chosen.numbers[:SAMPLES], Showing(revealed_to(caller)))
         text = f"Copies {shards} into {lane}, {_audience(chosen.devices)}."
-        exactly = (chosen.numbers, chosen.entries, vault.lanes.id_of(lane))
+        exactly = (chosen.exactly, vault.lanes.id_of(lane))
         planner.will("send", text, lane, len(chosen.numbers), chosen.devices, samples, exactly)
         planner.irreversible.append(NO_TAKING_BACK)
     if chosen.refused:
         planner.notes.append(
             f"Left out: {count(chosen.refused, 'shard')}, being private, secret, retracted or a "
-            "command's output. Share such a shard by its id."
+            "command's output. Share such a shard by its id, or the output with `--outcomes`."
         )
     if planner.is_agreed(f"Share {shards}?", result):
         result.shared = await vault.share_all(chosen)
@@ -66,16 +70,15 @@ async def share(caller: Caller, request: Share) -> Shared:
 
 
 async def _share_one(caller: Caller, request: Share, prefix: str) -> Shared:
-    """The user named the shard and the lane, so only a sensitive one is asked about."""
+    """The user named the shard and the lane, so only a sensitive or retracted one is asked about."""
     vault, lane, planner, result = caller.vault, request.lane, Planner(request), Shared()
     hit = await vault.show(prefix, None, revealed_to(caller), 0, Showing())
     devices = (await vault.choose.to_share([], lane)).devices
-    if hit.sensitivity != "normal" and devices:
-        text = f"Copies a {hit.sensitivity} shard into {lane}, {_audience(devices)}."
+    kind = "retracted" if hit.state == "retracted" else hit.sensitivity
+    if kind != "normal" and devices:
+        text = f"Copies a {kind} shard into {lane}, {_audience(devices)}."
         planner.will("send", text, lane, 1, devices, [hit], (hit.id, len(hit.amendments)))
-        planner.irreversible.append(
-            f"Members can read it, {hit.sensitivity} or not. {NO_TAKING_BACK}"
-        )
+        planner.irreversible.append(f"Members can read it, {kind} or not. {NO_TAKING_BACK}")
     if planner.is_agreed("Share it?", result):
         stored = await vault.share(hit.id, lane)
         result.id, result.status, result.warnings = stored.id, stored.status, stored.warnings
