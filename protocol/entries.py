@@ -29,6 +29,10 @@ class Kind(IntEnum):
     LINK = 7
 
 
+# A tombstone has no text to protect, so its sensitivity says instead whether it is a copy.
+CARRIED = 1
+
+
 class Sensitivity(IntEnum):
     """The levels are ordered, so that the strictest is the greatest."""
 

@@ -97,7 +97,8 @@ class Index:
             self._open()
             self._hand_over_bookmarks()
             if self.progress.format != FORMAT:
-                self.reset("was another version's")
+                self._tell("the index is rebuilt from the log once, for this version")
+                self.reset()
             elif not self._matches_log():
                 self.reset("did not match the log")
         except (DatabaseError, MemoryError, DecodeError) as error:
@@ -123,7 +124,7 @@ class Index:
             return integrity(db)
 
     def reset(self, why: str = "") -> None:
-        """Start afresh. `why` is left out when the user asked for that."""
+        """Start afresh. `why` is left out when nothing was wrong."""
         if why:
             logger.warning("rebuilding the index, which %s", why)
             self._tell(f"the index {why}, and is rebuilt from the log; no shard was lost with it")

@@ -5,7 +5,8 @@ A payload is in one of these states:
 - Present: no tombstone reaches it.
 - Doomed: a tombstone reaches it. It is erased when it is due, unless the lane is contested.
   It is due at once if the tombstone was written here or fits the day's allowance. Otherwise it is
-  *braked*, and due in seven days or when the user says so.
+  *braked*, and due in seven days or when the user says so. A tombstone that another device copied
+  from another lane is always braked, because nobody chose to forget this device's shard.
 - Erased: it is NULL, and a tombstone reaches it.
 - Missing: it is NULL with no tombstone to explain that, so peers are asked for it.
 """
@@ -23,7 +24,7 @@ from lanes.system.database import (
     transaction,
     value,
 )
-from protocol.entries import EARLIEST_TIME, Kind
+from protocol.entries import CARRIED, EARLIEST_TIME, Kind
 from protocol.merge import covering, tombstones
 
 DAY = 86_400_000_000
@@ -46,7 +47,8 @@ def settle(lane: Lane, shards: Sequence[bytes]) -> None:
                 reaching = covering(entry, forgets)
                 if reaching and entry.row not in absent:
                     due, tombstone = min(
-                        (brake.due(tombstone.row), tombstone.row) for tombstone in reaching
+                        (brake.due(each.row, each.sensitivity == CARRIED), each.row)
+                        for each in reaching
                     )
                     doomed.append((entry.row, lane.number, tombstone, due))
                 elif entry.row in absent and not reaching:
@@ -146,11 +148,13 @@ class _Brake:
         query = "SELECT count(*) FROM erasure WHERE counted > ? AND lane = ?"
         self._used: int = value(lane.db, query, self._now - DAY, lane.number)
 
-    def due(self, tombstone: int) -> int:
+    def due(self, tombstone: int, is_carried: bool) -> int:
         lane = self._lane
         due: int | None = value(lane.db, "SELECT due FROM erasure WHERE tombstone = ?", tombstone)
         if due is None:
-            allowed = self._used < DAILY_ALLOWANCE and not lane.membership.recovering
+            allowed = self._used < DAILY_ALLOWANCE and not (
+                is_carried or lane.membership.recovering
+            )
             self._used += allowed
             counted, due = (self._now, 0) if allowed else (None, self._now + GRACE)
             row = (tombstone, lane.number, counted, due)

@@ -337,6 +337,15 @@ class Lane:
                 f" there, and that takes the role of {role.name.lower()}"
             )
 
+    def require_in_use(self, role: Role, action: str) -> None:
+        """Like `require`, for what a user adds to a lane, which must not be a hidden one."""
+        if self.membership.hidden:
+            raise NotAllowed(
+                f"cannot {action} in lane {self.name}: it only holds what a merge hid, until "
+                "`memlane lane rescue personal` or `memlane lane erase personal`"
+            )
+        self.require(role, action)
+
     def write(self, entries: Sequence[Plain], learned: Sequence[int] = ()) -> None:
         """Seal, sign and store these entries, all or none."""
         if not entries:

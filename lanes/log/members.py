@@ -15,7 +15,7 @@ WELCOME_KEYS = 256
 
 
 def admit(lane: Lane, member: bytes, device: str, role: Role) -> Welcome:
-    lane.require(Role.ADMIN, "invite")
+    lane.require_in_use(Role.ADMIN, "invite")
     if member in lane.roster.ever_admitted:
         raise NotAllowed("that key has been admitted before")
     name = free_name(lane.roster.members.values(), check_name(device, "device"))

@@ -14,7 +14,7 @@ from lanes.log.lanes import Log
 from lanes.log.reader import Trail
 from lanes.shards.results import Captured, Status
 from lanes.shards.writing import id_in, trails_of
-from protocol.entries import Kind
+from protocol.entries import CARRIED, Kind
 from protocol.facts import Role
 from protocol.generations import ERA
 from protocol.merge import Shard, Stored, in_effect, merge, tombstones
@@ -90,6 +90,7 @@ def restated(trail: Trail, shard: Shard | None, entry: Stored, identifier: bytes
         content.body, content.length = shard.content.body, shard.content.length
         content.extra = shard.content.extra
     sensitivity = shard.sensitivity if shard and entry.kind == Kind.CAPTURE else plain.sensitivity
+    sensitivity = CARRIED if entry.kind == Kind.FORGET else sensitivity
     # Release 0.1.0 put the project into an import's title, which a keeper can read.
     title = content.agent if plain.title == f"{content.agent} · {content.project}" else plain.title
     return Plain(plain.kind, identifier, plain.generation, sensitivity, title, plain.tags, content)

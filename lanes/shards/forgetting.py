@@ -6,15 +6,18 @@ once. `log.erasure` works out which payloads it erases, and when.
 
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from lanes.intake.drafts import Prepared
 from lanes.intake.facts import session_keys
 from lanes.log.lane import Lane
 from lanes.log.lanes import Log
-from lanes.log.reader import Trail
+from lanes.log.reader import LogReader, Trail
 from lanes.shards.results import Status
-from lanes.shards.writing import id_in, store, trails_of, write_new
+from lanes.shards.writing import OPERATION_BYTES, id_in, store, trails_of, write_new
+from lanes.system.database import column
 from protocol import generations
-from protocol.entries import Content, Kind
+from protocol.entries import CARRIED, Content, Kind
 from protocol.facts import Role
 from protocol.merge import Shard, merge, tombstones
 from protocol.sealing import Plain
@@ -43,6 +46,35 @@ def tombstone(trail: Trail, shard: Shard) -> Plain:
     session = b"".join(session_keys(shard.content)[-1:])
     content = Content(fingerprint=shard.content.fingerprint, target=session)
     return Plain(Kind.FORGET, trail.id, generation, 0, "", (), content)
+
+
+def withdrawing_rows(lane: Lane) -> list[int]:
+    query = f"""SELECT row FROM entry CROSS JOIN envelope ON number = envelope
+        WHERE lane = ? AND kind IN ({Kind.RETRACT:d}, {Kind.FORGET:d})"""
+    return column(lane.db, query, lane.number)
+
+
+def remember_withdrawn(lane: Lane, rows: Sequence[int], target: Lane) -> None:
+    """Write a tombstone in the target for each of these rows' shards that this device captured,
+    that is forgotten or retracted, and that the target has never had."""
+    contents: dict[bytes, Content] = {}
+    for trail in LogReader(lane.db, {lane.number: lane}).touched_by(rows):
+        captors = {entry.author for entry in trail.entries if entry.kind == Kind.CAPTURE}
+        if lane.identity.public not in captors:
+            continue
+        shard = merge(trail.entries)
+        if shard is None:
+            gone = [e.plain.content for e in trail.entries if e.kind == Kind.FORGET and e.plain]
+        else:
+            gone = [tombstone(trail, shard).content] if shard.retraction else []
+        contents |= {id_in(target, content.fingerprint): content for content in gone}
+    known, world = trails_of(target, list(contents)), target.world
+    entries = []
+    for identifier in sorted(contents.keys() - known.keys()):
+        operation = world.entropy(OPERATION_BYTES)
+        content = structs.replace(contents[identifier], operation=operation, time=world.now())
+        entries.append(Plain(Kind.FORGET, identifier, 0, CARRIED, "", (), content))
+    target.write(entries)
 
 
 def store_imported(log: Log, shards: Sequence[Prepared], lane: str, revive: bool) -> list[Status]:

@@ -52,6 +52,20 @@ def braked_trails(lane: Lane, tombstone_rows: Sequence[int]) -> list[Trail]:
     return [structs.replace(t, entries=[e for e in t.entries if e.row in rows]) for t, rows in kept]
 
 
+def redacting_among(lane: Lane, tombstone_rows: Sequence[int]) -> list[int]:
+    """Return the tombstones whose shards were replaced with copies that have a redaction,
+    in whichever field."""
+    rows = set(tombstone_rows)
+    return [
+        entry.row
+        for trail in LogReader(lane.db, {lane.number: lane}).touched_by(tombstone_rows)
+        if merge(trail.entries)
+        and any("[redacted:" in repr(each.opened) for each in in_effect(trail.entries))
+        for entry in trail.entries
+        if entry.row in rows
+    ]
+
+
 def rescue(lane: Lane, tombstone_rows: Sequence[int]) -> None:
     """Revive what these tombstones were waiting to erase."""
     revive(lane, braked_trails(lane, tombstone_rows))

@@ -29,11 +29,14 @@ class Change(Struct, array_like=True, frozen=True):
     # For an alias, this is the new domain. Otherwise it names the device whose settings list the
     # project, and is empty if a command was given.
     other: str = ""
+    is_noticed: bool = False  # memlane made this alias by itself, when a remote changed.
 
 
 class ProjectRules(Struct):
     aliases: dict[str, str] = {}  # From an old domain to a newer one. They never form a cycle.
     exclusions: set[tuple[str, str]] = set()  # Each is a change's `project` and `other`.
+    noticed: set[str] = set()  # These old domains have an alias that the user did not ask for.
+    parted: set[str] = set()  # These were parted from a project, so only the user may alias them.
 
     def successors(self, domain: str) -> list[str]:
         """Return the domain, and then each that it has become."""
@@ -53,6 +56,9 @@ class ProjectRules(Struct):
                 self.aliases.pop(other, None)
             if project != other:
                 self.aliases[project] = other
+            else:
+                self.parted.add(project)
+            (self.noticed.add if change.is_noticed else self.noticed.discard)(project)
 
 
 def read_rules(log: Log, reader: LogReader) -> ProjectRules:

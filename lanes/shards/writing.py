@@ -43,7 +43,7 @@ def write_new(lane: Lane, entries: Sequence[Plain]) -> None:
 
 
 def capture(lane: Lane, shards: Sequence[Prepared], revive: bool = False) -> list[Captured]:
-    lane.require(Role.WRITER, "write")
+    lane.require_in_use(Role.WRITER, "write")
     ids = [id_in(lane, shard.content.fingerprint) for shard in shards]
     first_place = {identifier: index for index, identifier in reversed([*enumerate(ids)])}
     captured: dict[int, Captured] = {}

@@ -98,7 +98,7 @@ class Choose:
     async def to_share(self, numbers: Sequence[int], name: str, outcomes: bool = False) -> Chosen:
         """Keep the shards that the lane lacks, and that may be shared without being named."""
         lane = self._storage.log.named(name)
-        lane.require(Role.WRITER, "write")
+        lane.require_in_use(Role.WRITER, "write")
         chosen, touched = choosing.chosen_in(lane), (await self._withdrawals.so_far()).sessions
         for batch in batches(numbers, STEP):
             await self._storage.peek(choosing.shareable, batch, lane, chosen, outcomes, touched)

@@ -11,7 +11,7 @@ from lanes.log import erasure, members
 from lanes.log.lanes import PERSONAL
 from lanes.log.reader import Trail
 from lanes.search.types import Filters
-from lanes.shards import copying, hiding, reviving
+from lanes.shards import copying, forgetting, hiding, reviving
 from lanes.shards.choosing import chosen_in
 from lanes.shards.results import SAMPLES, Chosen
 from lanes.shards.reviving import STEP
@@ -35,6 +35,7 @@ class Waiting(Struct):
     erased: int  # shards that went at once, before the brake came on
     forgotten_on: list[str] = []  # the devices that wrote the tombstones
     samples: list[Hit] = []
+    redacted: list[int] = []  # those of the tombstones whose shard lives on with other text
     hidden: list[int] = []  # shards that a join or restore put into a hidden lane
 
 
@@ -97,6 +98,16 @@ class Lanes:
         for numbers in batches(own_work.numbers, STEP):
             await storage.on_log(copying.share, storage.log, numbers, own_work.lane, bool)
 
+    async def keep_withdrawals(self, name: str) -> None:
+        """Note in `personal` what this device wrote only in that lane and has withdrawn. Without
+        the lane's tombstones and retractions, a scan would import those messages again."""
+        storage, lane = self._storage, self._storage.log.named(name)
+        own = storage.log.named(PERSONAL)
+        if lane is own or lane.membership.hidden or (own.role or Role.KEEPER) < Role.WRITER:
+            return
+        for rows in batches(await storage.on_log(forgetting.withdrawing_rows, lane), STEP):
+            await storage.on_log(forgetting.remember_withdrawn, lane, rows, own)
+
     async def stop_writing(self, name: str, entries: int, resign: bool) -> bool:
         """Begin to leave, unless the lane no longer has just this many entries. With `resign`,
         a writer first takes itself off the members, for its peers to hear before `leave`."""
@@ -137,7 +148,10 @@ class Lanes:
             chosen_in(lane, rows), await storage.on_log(erasure.erased_before_brake, lane)
         )
         found.forgotten_on = await storage.on_log(erasure.authors_of, lane, rows)
-        kept = await storage.on_log(reviving.braked_trails, lane, rows[:SAMPLES])
+        for batch in batches(rows, STEP):
+            found.redacted += await storage.on_log(reviving.redacting_among, lane, batch)
+        shown = sorted(set(rows).difference(found.redacted))[:SAMPLES]
+        kept = await storage.on_log(reviving.braked_trails, lane, shown)
         live = [(trail, shard) for trail in kept if (shard := merge(trail.entries))]
         found.samples = await storage.peek(lambda r: [r.hit(*each, showing, None) for each in live])
         for hidden in hiding.hidden_lanes(storage.log) if lane.name == PERSONAL else ():

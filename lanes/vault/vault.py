@@ -90,7 +90,7 @@ class Vault:
         older = await self._storage.peek(Reader.find_live, supersedes) if supersedes else None
 
         def write() -> list[Captured]:
-            log.named(lane).require(Role.WRITER, "write")
+            log.named(lane).require_in_use(Role.WRITER, "write")
             twins.set_apart(log.named(lane), shard, by_agent, aliases)
             if older:
                 linking.require_supersedable(log.named(lane), older[0], shard)

@@ -85,6 +85,7 @@ def erase(**options: Any) -> None:
 
 @group.command()
 @_lane
+@click.option("--unredact", is_flag=True, help="Also the text that a redaction removed.")
 @plan_options
 def rescue(**options: Any) -> None:
     """Bring back what a mass forget, a join or a restore has hidden.

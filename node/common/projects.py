@@ -73,7 +73,8 @@ class Folder(Struct, array_like=True, frozen=True, gc=False):
 
 class Projects:
     """Finds projects. `known` gains what it learns, and `renamed` each old and new domain of a
-    project that has gained or changed its remote."""
+    project that has gained or changed its remote. The new domain is the old one if another
+    repository still has that remote, and is empty for a newly seen repository."""
 
     def __init__(self, known: Mapping[str, Folder] | None = None, home: str = "") -> None:
         self.known = dict(known or {})
@@ -121,7 +122,7 @@ class Projects:
             return
         kind, _, born = top.birth.partition(" ")
         if kind == "time" and int(born) // 1000 < time and domain != top.domain:
-            self.renamed.append((domain, top.domain))
+            self._rename(domain, top.domain)
 
     def adopt(self, domains: Mapping[str, str]) -> None:
         """Take over the domains that release 0.1.0 remembered for folders."""
@@ -190,9 +191,10 @@ class Projects:
         before = self.known.get(path)
         if before and _continues(before, repository, domain):
             if domain and domain != before.domain:
-                self.renamed.append((before.domain, domain))
+                self._rename(before.domain, domain)
             found = Folder(domain or before.domain, birth, before.local_since)
         elif domain:
+            self.renamed.append((domain, ""))
             found = Folder(domain, birth)
         else:
             # The birth goes into the key, or a reused folder would inherit the earlier project.
@@ -202,6 +204,14 @@ class Projects:
         for worktree in map(portable, repository.worktrees()):
             self._join(worktree, found.domain)
         return found.domain
+
+    def _rename(self, old: str, new: str) -> None:
+        tops = (
+            Path(path) for path, each in self.known.items() if each.birth and each.domain == old
+        )
+        repositories = filter(None, map(repository_at, tops))
+        is_in_use = any(remote_domain(each.remote) == old for each in repositories)
+        self.renamed.append((old, old if is_in_use else new))
 
     def _note(self, path: str, found: Folder) -> None:
         if before := self.known.get(path):

@@ -125,9 +125,16 @@ class Catalogue:
         )
 
     async def note_renames(self, renamed: Mapping[str, str]) -> None:
-        """An old domain keeps its first successor, so that two copies of one template, each
-        given a remote of its own, do not become one project."""
-        aliases = (await self._vault.projects.rules()).aliases
-        changes = [Change("alias", old, new) for old, new in renamed.items() if old not in aliases]
+        """Follow a change of remote, unless two repositories have had the old one. Those may be
+        copies of one template, and must not become one project."""
+        rules, changes = await self._vault.projects.rules(), []
+        for old, new in renamed.items():
+            if old in rules.aliases:
+                if old in rules.noticed and new in ("", old):
+                    changes.append(Change("alias", old, old))
+            elif new and old not in rules.parted:
+                changes.append(Change("alias", old, new, is_noticed=True))
+        if not changes:
+            return
         with suppress(NotAllowed):  # A device that cannot write has no shards under the old one.
             await self._vault.projects.change(changes)

@@ -34,6 +34,10 @@ class Leave(Confirmed, kw_only=True):
     keep: bool = False  # First copy what this device wrote there into `personal`.
 
 
+class Rescue(Confirmed, kw_only=True):
+    unredact: bool = False  # Also bring back the text that a redaction removed.
+
+
 class Lanes(Struct):
     lanes: list[LaneSummary]
 
@@ -72,6 +76,7 @@ async def leave(caller: Caller, request: Leave) -> Change:
             return result
         if request.keep:
             await lanes.keep_own(leaving.own_work)
+        await lanes.keep_withdrawals(lane)
         lane_id = lanes.id_of(lane)
         if await lanes.stop_writing(lane, leaving.entries, resign=bool(holders)):
             break
@@ -99,10 +104,15 @@ async def erase(caller: Caller, request: Confirmed) -> Change:
 
 
 @operation("lane/rescue")
-async def rescue(caller: Caller, request: Confirmed) -> Change:
+async def rescue(caller: Caller, request: Rescue) -> Change:
     """Bring back what another device's mass forget, a join or a restore has only hidden."""
     waiting = await caller.vault.lanes.waiting(request.lane, Showing(revealed_to(caller)))
+    spared = set() if request.unredact else set(waiting.redacted)
+    waiting.braked.numbers = [row for row in waiting.braked.numbers if row not in spared]
     planner, result = await _plan_waiting(caller, request, waiting, "revive")
+    if spared:
+        shards = count(len(spared), "shard")
+        planner.notes.append(f"Redaction stands in {shards}. `--unredact` would undo it too.")
     if planner.effects:
         caller.vault.lanes.require(request.lane, Role.ADMIN, "undo a forget")
     if planner.is_agreed(_question(result), result) and planner.effects:

@@ -11,6 +11,10 @@ from node.operations.plans import Planner, listed
 from node.operations.sharing import NO_TAKING_BACK
 from node.peers.pairing.joining import Merge
 
+_WAITS_THERE = (
+    "There it is only hidden for seven days, and `memlane lane rescue personal` undoes that."
+)
+
 
 async def plan_join(vault: Vault, planner: Planner, merge: Merge, keep: bool) -> None:
     inviter, own = merge.inviter, count(len(merge.own.numbers), "shard")
@@ -37,6 +41,7 @@ async def plan_join(vault: Vault, planner: Planner, merge: Merge, keep: bool) ->
         text = (
             f"Erases {theirs} on {listed(merge.devices)}, because this device had forgotten them."
         )
+        planner.notes.append(_WAITS_THERE)
         planner.will("erase", text, PERSONAL, merge.forgotten_here, merge.devices)
         if not merge.forgotten_there.numbers:
             planner.offer("keep", f"keep those {theirs}, on every device")
@@ -55,6 +60,10 @@ async def plan_restore(
         planner.will("send", text, PERSONAL, forecast.copied, recipients, samples, own)
         planner.irreversible.append(NO_TAKING_BACK)
         planner.offer("apart", "restore the backup as a lane of its own, and send nothing")
+        planner.notes.append(
+            f"What only one side has forgotten is forgotten on {listed(recipients)} too, even if "
+            f"neither this device nor the backup has it. {_WAITS_THERE}"
+        )
     for lane in forecast.lanes:
         here, gone = lane.forgotten_there, len(lane.forgotten_here)
         await _plan_own_forgotten(

@@ -62,7 +62,7 @@ async def share(caller: Caller, request: Share) -> Shared:
     if chosen.refused:
         planner.notes.append(
             f"Left out: {count(chosen.refused, 'shard')}, being private, secret, retracted or a "
-            "command's output. Share such a shard by its id, or the output with `--outcomes`."
+            "command's output. Name such a shard by its id, or add `--outcomes`."
         )
     if planner.is_agreed(f"Share {shards}?", result):
         result.shared = await vault.share_all(chosen)
@@ -70,7 +70,7 @@ async def share(caller: Caller, request: Share) -> Shared:
 
 
 async def _share_one(caller: Caller, request: Share, prefix: str) -> Shared:
-    """The user named the shard and the lane, so only a sensitive or retracted one is asked about."""
+    """The user named the shard, so this asks only if that is sensitive or retracted."""
     vault, lane, planner, result = caller.vault, request.lane, Planner(request), Shared()
     hit = await vault.show(prefix, None, revealed_to(caller), 0, Showing())
     devices = (await vault.choose.to_share([], lane)).devices

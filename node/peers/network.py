@@ -168,7 +168,7 @@ class Network:
 
     async def invite(self, lane_id: bytes, role: Role) -> str:
         lane = self.vault.peering.lanes[lane_id]
-        lane.require(Role.ADMIN, "invite")
+        lane.require_in_use(Role.ADMIN, "invite")
         code = await self.invitations.open(lane, role)
         try:
             await self._open_and_aim()

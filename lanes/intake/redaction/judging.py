@@ -54,6 +54,7 @@ _WORD_AND_NUMBER = Lazy(
     r"(?:(?:[A-Z][a-z]{2,}_?)+(?:[a-z]+_)*\d{2,}|[A-Za-z]{4,}_(?:[a-z]+_)?\d{3,}|\d{2,}_[A-Z][a-z]{2,})"
     r"[A-Za-z]?[_!?]*"
 )
+_FOREIGN_WORD_AND_NUMBER = Lazy(r"(?u:[^\W\d_]){2,16}[_-]?[0-9]{3,}[!?#$*@]*")
 _OTHER_SCRIPT = Lazy(f"[{OTHER_LETTERS}]")
 # In a sentence, only a number at the end sets a Chinese or Japanese password apart from words.
 _ENDS_IN_NUMBER = Lazy(r"[^,(:]{2,16}?[0-9０-９]{3,}[!#$*@]*(?:です)?")
@@ -100,6 +101,12 @@ def is_secret(value: str, hint: Hint, place: Place) -> bool:
         return False
     if " " in value:
         return _is_passphrase(value) if hint is Hint.PASSWORD else _is_salt(value, place)
+    if (
+        hint is Hint.PASSWORD
+        and not value.isascii()
+        and _FOREIGN_WORD_AND_NUMBER.re.fullmatch(value)
+    ):
+        return True
     if hint >= Hint.SECRET and not value.isascii() and _is_foreign_text(value, place):
         is_value = place is Place.LITERAL or _ENDS_IN_NUMBER.re.fullmatch(value)
         return bool(is_value) and not INTERFACE_TEXT.re.search(value.removesuffix("です"))

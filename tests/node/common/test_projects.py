@@ -138,7 +138,7 @@ def test_a_new_remote_renames_a_project_and_a_new_repository_does_not(tmp_path):
         shutil.rmtree(folder)
         seen.append(found.locate(str(repository(folder, *remotes))))
     assert len(set(seen)) == 5
-    assert found.renamed == [(first.domain, SHOP.domain)]
+    assert found.renamed == [(first.domain, SHOP.domain), ("example.org/acme/blog", "")]
 
 
 def test_a_deleted_worktree_that_git_still_lists_joins_its_repository(shop, tmp_path):
@@ -147,7 +147,7 @@ def test_a_deleted_worktree_that_git_still_lists_joins_its_repository(shop, tmp_
     found = Projects()
     guess = found.locate(str(tmp_path / "fix"))
     assert found.locate(str(shop)) == found.locate(str(tmp_path / "fix/src")) == SHOP
-    assert found.renamed == [(guess.domain, SHOP.domain)]
+    assert found.renamed == [(SHOP.domain, ""), (guess.domain, SHOP.domain)]
 
 
 def test_the_order_in_which_deleted_folders_are_met_does_not_split_a_project():

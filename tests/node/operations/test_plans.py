@@ -6,6 +6,7 @@ import pytest
 
 from protocol.errors import MemlaneError
 from tests.harness import wait_until
+from tests.node.operations.working import say
 from tests.node.server.mcp.support import use
 
 
@@ -258,3 +259,82 @@ def test_open_invitations_are_listed_without_their_secret_and_cancelled(laptop, 
     ]
     with pytest.raises(MemlaneError, match="run `memlane invite` again"):
         colleague.call("join", code=first["code"], at=first["addresses"][0], yes=True)
+
+
+def test_a_session_is_shared_and_forgotten_whole(device):
+    laptop = device(MEMLANE_WATCH="0")
+    laptop.call("lane/create", lane="team")
+    session = say(laptop, "first turn").stem
+    say(laptop, "second turn")
+    say(laptop, "another session", "/w/diary")
+    laptop.call("scan")
+    laptop.run("share", "--session", session[:8], "--lane", "team", "--yes")
+    assert bodies(laptop, lane="team") == ["first turn", "second turn"]
+    laptop.run("forget", "--session", session[:8], "--yes")
+    assert bodies(laptop) == ["another session"]
+
+
+def test_invisible_text_matches_nothing(laptop):
+    with pytest.raises(MemlaneError, match="no visible character"):
+        laptop.call("forget", matching="\u200b\u00ad", yes=True)
+
+
+def test_a_plan_to_redact_one_text_does_not_confirm_another(laptop):
+    laptop.capture("the gecko and the skink")
+    plan = laptop.call("redact", text="gecko")["plan"]["id"]
+    assert not laptop.call("redact", text="skink", plan=plan)["done"]
+
+
+def test_sharing_a_retracted_shard_asks(laptop, lane):
+    shard = laptop.capture("a withdrawn remark")
+    laptop.call("retract", id=shard)
+    assert told(laptop.call("share", id=shard, lane=lane)) == [("send", 1, ["colleague"])]
+
+
+def test_a_rescue_leaves_a_redaction_standing(laptop, colleague, lane):
+    rows = notes(103, "lemur-sesame opens")
+    laptop.import_rows(rows, lane=lane)
+    colleague.call("sync")
+    laptop.call("redact", text="lemur-sesame", yes=True)
+    colleague.call("sync")
+    assert "was not searched" in str(colleague.call("forget", matching="lemur-sesame")["plan"])
+    assert "--unredact" in str(colleague.call("lane/rescue", lane=lane, yes=True)["plan"])
+    assert "lemur-sesame" not in str(bodies(colleague, lane=lane))
+    assert told(colleague.call("lane/rescue", lane=lane, unredact=True))[0][:2] == ("revive", 3)
+
+
+def test_a_forget_that_a_join_carries_can_be_undone_where_it_lands(device):
+    old, new = device("old"), device("new")
+    old.capture("kept on one side", domain="x.org/a/shop")
+    new.call("forget", ids=[new.capture("kept on one side", domain="x.org/a/shop")], yes=True)
+    old.invite(new)
+    wait_until(lambda: bodies(old) == [])
+    old.call("lane/rescue", lane="personal", yes=True)
+    assert bodies(old) == ["kept on one side"]
+
+
+def test_leaving_a_lane_does_not_let_a_scan_revive_what_was_withdrawn_there(device):
+    laptop, other = device(MEMLANE_WATCH="0"), device("other", MEMLANE_WATCH="0")
+    laptop.call("lane/create", lane="team")
+    for text in ("forgotten", "retracted", "kept"):
+        say(laptop, text, record=text)
+        say(other, text, record=text)
+    other.call("scan")
+    # They are in the shared lane alone, where the routes of 0.1.0 put messages.
+    laptop.call("import", lines=other.run("export").stdout, lane="team")
+    ids = {hit["body"]: hit["id"] for hit in laptop.call("timeline", lane="team")["hits"]}
+    laptop.call("forget", ids=[ids["forgotten"]], yes=True)
+    laptop.call("retract", id=ids["retracted"])
+    laptop.call("lane/leave", lane="team", yes=True)
+    laptop.call("scan")
+    assert bodies(laptop) == ["kept"]
+
+
+def test_a_hidden_lane_takes_nothing_new(device):
+    old, new = device("old"), device("new")
+    new.capture("disputed", domain="x.org/a/shop")
+    old.call("forget", ids=[old.capture("disputed", domain="x.org/a/shop")], yes=True)
+    old.invite(new)
+    for operation, fields in (("capture", {"body": "more"}), ("invite", {})):
+        with pytest.raises(MemlaneError, match="only holds what a merge hid"):
+            new.call(operation, lane="personal.hidden", **fields)

@@ -142,3 +142,27 @@ def test_reusing_a_folder_does_not_hand_its_old_shards_to_a_namesake(tmp_path):
     shutil.rmtree(folders[0])
     found.locate(str(repository(folders[0])))
     assert Directory(ProjectRules(), found.known, tallies).latest("local/api") == "local/api"
+
+
+@pytest.mark.parametrize("is_cloned_first", [False, True])
+def test_two_copies_of_one_template_stay_two_projects(laptop, is_cloned_first):
+    def work(name, remote, text):
+        folder = laptop.user_home / name
+        if not folder.exists():
+            repository(folder)
+        (folder / ".git/config").write_text(f'[remote "origin"]\nurl = example.org:{remote}')
+        say(laptop, text, folder)
+        laptop.call("scan")
+
+    laptop.call("lane/create", lane="team")
+    work("x", "oss/template", "x begins")
+    if is_cloned_first:
+        work("y", "oss/template", "y begins")
+    work("x", "acme/x", "x goes on")
+    configure(laptop, '[routes]\n"example.org/acme/x" = "team"')
+    work("y", "oss/template", "y's prices")
+    work("y", "other/y", "y goes on")
+    work("x", "acme/x", "x is routed")
+    assert stored(laptop, lane="team") == ["x is routed"]
+    assert stored(laptop, project="x", lane="personal") == ["x goes on", "x is routed"]
+    assert stored(laptop, project="y") == ["y goes on"]
