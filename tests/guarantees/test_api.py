@@ -106,6 +106,7 @@ def test_a_browser_gets_no_operation_that_takes_a_path(desk, browser):
         return document["components"]["schemas"][reference.rpartition("/")[2]]["properties"]
 
     with_paths = {url for url, route in document["paths"].items() if "path" in fields_of(route)}
+    with_paths.remove("/v1/blame")  # Its path is looked up in the index, and never on the disk.
     assert with_paths >= {"/v1/backup", "/v1/restore", "/v1/import"}
     statuses = {url: send(desk, "POST", url, browser)[0] for url in with_paths}
     assert statuses == dict.fromkeys(with_paths, 403)

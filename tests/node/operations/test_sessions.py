@@ -247,7 +247,8 @@ def test_a_shared_session_is_one_and_goes_with_its_lane(device):
     laptop.run("lane", "create", "team")
     laptop.call("share", project="shop", lane="team", yes=True)
     assert [each["shards"] for each in laptop.call("sessions")["sessions"]] == [5, 10]
-    assert "Dark theme" not in laptop.run("export", "--lane", "team").stdout
+    kinds = {hit["kind"] for hit in laptop.call("timeline", lane="team", limit=100)["hits"]}
+    assert "title" in kinds and "outcome" not in kinds
     laptop.invite(other, lane="team")
     wait_until(lambda: len(listed(other)) == 2)
     handed = other.call("handoff", session="aaaaaaaa-1")

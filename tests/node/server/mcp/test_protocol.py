@@ -65,6 +65,7 @@ async def test_the_official_client_uses_every_tool(permissive, transport, mode):
         assert permissive.call("show", id=shard)["agent"] == f"by-{mode}"
         assert body in await call("recall", query="when does the queue drain")
         assert body in await call("timeline", limit=1)
+        assert "session" in (await call("sessions")).lower()
         await call("revise", id=shard, action="amend", text="Now at noon")
         assert "Now at noon" in await call("read", ids=[shard])
         assert "\nhello\n" in await call("exec", command="echo hello", cwd=str(permissive.home))
