@@ -197,6 +197,10 @@ class Story:
         self.actor, self.effects = device.name, shown["effects"] if shown else []
         if operation in ("join", "restore", "lane/fork"):
             self.invited = device.name
+        if operation == "restore":  # It finds the backup's peers at once, as it would by mDNS.
+            for other in self.devices:
+                if other is not device:
+                    device.call("peer/add", address=other.call("status")["listening"])
 
 
 @pytest.mark.parametrize("seed", SEEDS)
