@@ -130,6 +130,7 @@ class Reader:
             and shard.sensitivity <= filters.max_sensitivity
             and (filters.retracted or not shard.retraction)
             and trail.lane.id in self._lanes
+            and (not filters.sound or _is_sound(shard, self._now()))
             and (filters.as_of is None or _fitted_then(shard, filters))
         ]
 
@@ -215,6 +216,11 @@ def _exported(trail: Trail, shard: Shard, now: int) -> Row:
         "session": session_of(shard.content),
         "session_title": "",
     }
+
+
+def _is_sound(shard: Shard, now: int) -> bool:
+    end = shard.content.valid_until
+    return shard.wrong <= shard.useful and (end is None or end > now)
 
 
 def _fitted_then(shard: Shard, filters: Filters) -> bool:

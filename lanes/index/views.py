@@ -183,6 +183,15 @@ class Handoff(Struct, kw_only=True):
     next_step: str
 
 
+class Brief(Struct):
+    """A session in three lines."""
+
+    session: Session
+    goal: str
+    outcome: str
+    next_step: str
+
+
 class Showing(Struct):
     """How much of each shard a caller gets."""
 

@@ -8,6 +8,7 @@ from msgspec import structs
 from lanes.search import graph
 from lanes.search.columns import Array, View
 from lanes.search.filters import visible
+from lanes.search.manner import Manner
 from lanes.search.ordering import expired
 from lanes.search.types import Filters
 from lanes.search.utility import utility
@@ -23,7 +24,7 @@ def most_useful(db: Connection, view: View, ids: Array, filters: Filters, now: i
     """Order these shards for a briefing, and leave out the expired and the superseded.
 
     Notes and whatever was marked useful come first, by utility. The last turns of recent
-    conversations follow.
+    conversations follow, but not those of agents' sessions, which a briefing sums up instead.
     """
     ids = ids[~expired(view, ids, now)]
 
@@ -31,11 +32,13 @@ def most_useful(db: Connection, view: View, ids: Array, filters: Filters, now: i
         found: Array = visible(db, view, structs.replace(filters, kind=kind))[ids]
         return found
 
-    chatter = of_kind("import") & (view["merit"][ids] <= 0)
+    is_plain = view["manner"][ids] == Manner.PLAIN
+    of_session = ~is_plain & ~of_kind("note") & ~of_kind("decision")
+    chatter = (of_kind("import") | of_session) & (view["merit"][ids] <= 0)
     worth = utility(view, ids, now) + _DECISION * of_kind("decision")
     notes = ids[~chatter]
     notes = notes[np.lexsort((view["event_time"][notes], worth[~chatter]))[::-1][:_CANDIDATES]]
-    candidates = [*notes.tolist(), *_last_words(view, ids[chatter])]
+    candidates = [*notes.tolist(), *_last_words(view, ids[chatter & is_plain])]
     unretracted = visible(db, view, Filters())
     ties = graph.links(db, view, unretracted, np.array(candidates, np.int64), None)
     superseded = {shard for shard, _, replaced in ties if replaced}

@@ -8,7 +8,7 @@ from lanes.search.columns import Array, View, among, integers
 from lanes.search.labels import ORIGIN_FIELDS, lookup
 from lanes.search.schema import LISTED, listed
 from lanes.search.types import Filters, Tally
-from lanes.system.database import Connection
+from lanes.system.database import Connection, value
 
 _DOMAIN, _NAME = ORIGIN_FIELDS.index("domain"), ORIGIN_FIELDS.index("project")
 # An imported row may name a project and no domain. The name then stands in for it.
@@ -40,6 +40,9 @@ def visible(db: Connection, view: View, filters: Filters) -> Array:
     for column, source, parameters in _label_queries(filters):
         (numbers,) = db.execute(f"SELECT group_concat(id) FROM {source}", parameters).fetchone()
         mask &= among(view[column], integers(numbers))
+    if filters.other_than:
+        query = f"SELECT group_concat(id) FROM thread WHERE key ->> 0 IN {LISTED}"
+        mask &= ~among(view["thread"], integers(value(db, query, listed(filters.other_than))))
     if view["amended"].any():
         mask &= mask.take(view["shard"], mode="clip")
     return mask
@@ -58,9 +61,9 @@ def _label_queries(filters: Filters) -> list[tuple[str, str, list[str]]]:
     aliases = {"domain": filters.domain_aliases, "project": filters.project_aliases}
     tests, values = [], []
     for field in ORIGIN_FIELDS:
-        if value := getattr(filters, field):
+        if given := getattr(filters, field):
             test = f"? COLLATE NOCASE IN ({_origin_values(field)})"
-            values.append(value)
+            values.append(given)
             if aliases.get(field):
                 test = f"({test} OR {_OF_PROJECTS})"
                 values.append(listed(aliases[field]))

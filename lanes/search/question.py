@@ -32,7 +32,7 @@ _FRAME = re.compile(
     re.IGNORECASE,
 )
 # The same error comes back with another line number, folder, address or time.
-_INCIDENTAL = re.compile(
+INCIDENTAL = re.compile(
     r"""
     # a place in a source file, such as src/app.ts(12,3), but not a host and its port
     (?<![\w./\\@~-]) [\w./\\@~-]+ \.(?!(?:com|net|org|io|dev|app|lan|local):) [A-Za-z]{1,5}
@@ -58,7 +58,7 @@ _WANTS = {
     ),
     "value": re.compile(r"\bversion\b|^\W*(?:how (?:long|many|much|big)|when)\b", re.IGNORECASE),
 }
-_TROUBLE = re.compile(
+TROUBLE = re.compile(
     r"error|fail|fatal|panic|exception|traceback|cannot|can't|could not|denied|refused|not found"
     r"|undefined|unexpected|invalid|unknown|timed out|\.\w+:\d",
     re.IGNORECASE,
@@ -87,7 +87,7 @@ class Question(Struct, frozen=True):
 def parse(text: str, now: int, *, prefix: bool, zone: tzinfo | None = None) -> Question:
     text = text[:CHARACTERS]
     spans, topic = named_dates(text, now, zone)
-    if WORD.search(essence := _INCIDENTAL.sub(" ", _FRAME.sub(" ", topic))):
+    if WORD.search(essence := INCIDENTAL.sub(" ", _FRAME.sub(" ", topic))):
         topic = essence
     found = {term.stems: term for term in terms(topic, prefix=prefix and not spans)}
     if topic != text:
@@ -112,7 +112,7 @@ def parse(text: str, now: int, *, prefix: bool, zone: tzinfo | None = None) -> Q
 
 
 def _wanted(text: str) -> str:
-    if _TROUBLE.search(text) and not _IN_WORDS.match(text):
+    if TROUBLE.search(text) and not _IN_WORDS.match(text):
         return "error"
     return next((kind for kind, cue in _WANTS.items() if cue.search(text)), "")
 

@@ -3,6 +3,7 @@
 from math import log10
 
 import numpy as np
+from msgspec import structs
 
 from lanes.search import graph, ordering, passages, signals, turns
 from lanes.search.columns import Array, View, among, best
@@ -67,6 +68,8 @@ class Ranking:
         self.question = question = parse(
             query.text, query.now, prefix=query.prefix, zone=query.zone
         )
+        if query.is_error:
+            self.question = question = structs.replace(question, wants="error")
         self.mask = visible(db, view, query.filters)
         if query.live_on:
             self.mask[turns.live(db, view, neighbours, query)] = False

@@ -9,8 +9,10 @@ import numpy as np
 from lanes.search import briefing, fulltext, kin, labels, schema, vectors, writer
 from lanes.search.columns import NAMES, Array, Columns, View, integers
 from lanes.search.filters import tally_projects, visible
+from lanes.search.keywords import Keywords
 from lanes.search.models import Loader, Model
-from lanes.search.postings import CommonWords
+from lanes.search.postings import CommonWords, Lookup
+from lanes.search.question import parse
 from lanes.search.ranking import Ranking
 from lanes.search.static_model import static_model
 from lanes.search.threads import Neighbours, in_thread_order
@@ -26,6 +28,7 @@ from lanes.search.types import (
     Ranked,
     Tally,
 )
+from lanes.search.words import WORD, fold, paired
 from lanes.system.database import Connection, value
 
 
@@ -145,6 +148,15 @@ class Search:
             return Findings()
         view, model = self._neighbours.refresh(self._columns(db)), self._loader.model()
         return Ranking(db, view, self._neighbours, self._common, model, bodies, query).findings()
+
+    def naming(self, db: Connection, name: str, filters: Filters) -> tuple[View, Array]:
+        """Return the columns, and the shards that pass and have a name's words in its order."""
+        view = self._columns(db).view
+        mask, words = visible(db, view, filters), WORD.findall(paired(fold(name).lower()))
+        if not words or not _has_documents(db):
+            return view, np.zeros(0, np.int64)
+        lookup, nothing = Lookup(db, mask, self._common), parse("", 0, prefix=False)
+        return view, Keywords(lookup, view, mask, nothing, np.zeros(0)).with_phrase(tuple(words))
 
     def timeline(
         self,

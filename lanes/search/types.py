@@ -77,9 +77,12 @@ class Filters(Struct, kw_only=True):
     role: str | None = None
     branch: str | None = None
     threads: Sequence[str] | None = None  # Any of these. An empty list matches nothing.
+    other_than: Sequence[str] = ()  # A shard must be in none of these threads.
     shards: Sequence[int] | None = None  # Likewise, by their numbers.
     max_sensitivity: int = 2
     retracted: bool = False  # If true, retracted shards pass too.
+    # If true, the reader drops what is expired or mostly marked wrong. The index does not.
+    sound: bool = False
 
 
 class Query(Struct, kw_only=True):
@@ -92,6 +95,7 @@ class Query(Struct, kw_only=True):
     prefix: bool = False  # If true, the last word is still being typed.
     zone: tzinfo | None = None  # Dates in the text mean this zone, or else the node's.
     live_on: str = ""  # The caller is an agent on this machine, whose present turn is left out.
+    is_error: bool = False  # If true, the text is an error message, whatever its words.
     readable: int = 2  # This is the strictest sensitivity whose text the caller may have.
 
 

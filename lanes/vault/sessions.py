@@ -7,7 +7,7 @@ from lanes.index.reader import Reader
 from lanes.index.sessions import handoff, listing
 from lanes.index.sessions.questions import Asked, sessions_asked
 from lanes.index.sessions.transcript import transcript
-from lanes.index.views import Blamed, Handoff, Session, Transcript
+from lanes.index.views import Blamed, Brief, Handoff, Session, Transcript
 from lanes.search.types import Filters
 from lanes.storage import Storage
 
@@ -49,6 +49,16 @@ class Sessions:
     async def handoffs(self, filters: Filters, limit: int) -> list[Handoff]:
         """Return the pieces of each of the newest sessions."""
         return await self._storage.read(handoff.handoffs, filters, limit)
+
+    async def so_far(self, session: str, filters: Filters) -> Handoff | None:
+        return await self._storage.read(handoff.so_far, session, filters)
+
+    async def briefs(self, filters: Filters, branch: str, limit: int) -> list[Brief]:
+        return await self._storage.read(handoff.briefs, filters, branch, limit)
+
+    async def family(self, session: str) -> list[str]:
+        """Like `threads`, for a whole id, which need not have been imported yet."""
+        return await self._storage.read(lambda reader: reader.threads().family(session))
 
     async def latest_handoff(self, filters: Filters, live: str = "") -> Handoff | None:
         """`live` is the caller's own session, if it is known."""

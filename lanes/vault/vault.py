@@ -25,6 +25,7 @@ from lanes.storage import Storage, VaultSettings
 from lanes.system.database import StorageError, batches
 from lanes.vault.care import Care
 from lanes.vault.choose import Choose
+from lanes.vault.hints import Hints
 from lanes.vault.lanes import Lanes
 from lanes.vault.members import Members
 from lanes.vault.peering import Peering
@@ -46,8 +47,8 @@ _INLINE_CHARS = 4000  # Longer text is redacted off the event loop.
 
 class Vault:
     """Open it with `async with Vault(folder, settings) as vault`. The verbs on larger things
-    are in `sessions`, `lanes`, `members`, `projects`, `care` and `recovery`. The network uses
-    `peering`."""
+    are in `sessions`, `hints`, `lanes`, `members`, `projects`, `care` and `recovery`. The network
+    uses `peering`."""
 
     def __init__(self, folder: Path, settings: VaultSettings) -> None:
         self._storage = storage = Storage(folder, settings)
@@ -58,6 +59,7 @@ class Vault:
         self.members, self.projects = Members(storage), Projects(storage)
         self.lanes, self.care, self.peering = Lanes(storage), Care(storage), Peering(storage)
         self.sessions, self.recovery = Sessions(storage), Recovery(storage)
+        self.hints = Hints(storage)
 
     @property
     def redactor(self) -> Redactor:

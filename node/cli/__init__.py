@@ -19,6 +19,7 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "Agents and apps": {
         "connecting": ("connect", "disconnect"),
         "agents": ("mcp", "hook"),
+        "injections": ("injections",),
         "execution": ("exec",),
         "web": ("ui",),
     },

@@ -67,6 +67,17 @@ def repository_at(root: Path) -> Repository | None:
     return Repository(Path(os.path.realpath(root)), git, _remote(_read(git / "config")))
 
 
+def branch_at(folder: str) -> str:
+    """Return the branch that is checked out in a folder, or "" if there is none."""
+    for root in (Path(folder), *Path(folder).parents) if folder else ():
+        git = root / ".git"
+        if pointer := _read(git).removeprefix("gitdir:").strip():
+            git = root / pointer
+        if head := _read(git / "HEAD"):
+            return head.strip().partition("ref: refs/heads/")[2]
+    return ""
+
+
 def remote_domain(remote: str) -> str:
     """`host/owner/name` of a git remote, without user, password or port; "" if it is no remote."""
     match = _REMOTE.fullmatch(remote.strip().lower()[:1024])

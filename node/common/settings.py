@@ -14,6 +14,7 @@ from protocol import limits
 from protocol.errors import InvalidInput
 
 Texts = tuple[str, ...]
+Moment = Literal["start", "compact", "subagent", "prompt", "failure", "edit"]
 Outcomes = Literal["all", "failures", "none"]
 
 
@@ -47,7 +48,11 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     embedding_model: Annotated[str, about("An ONNX sentence model: hub name or folder.")] = ""
     mcp_forget: Annotated[bool, about("Offer agents the `forget` tool.")] = False
     exec: Annotated[bool, about("Allow `memlane exec`, and offer agents its tool.")] = False
-    inject_lanes: Annotated[Texts, about("Shared lanes to use at session start too.")] = ()
+    inject_lanes: Annotated[Texts, about("Shared lanes that the hooks draw on too.")] = ()
+    hooks_off: Annotated[
+        tuple[Moment, ...],
+        about("Hooks that stay silent: start, compact, subagent, prompt, failure, edit."),
+    ] = ()
     consolidate_url: Annotated[str, about("A local OpenAI-compatible API that links shards.")] = ""
     consolidate_model: Annotated[str, about("The model to ask for at that address.")] = ""
     metrics_listen: Annotated[str, about("`HOST:PORT` for /healthz and /metrics alone.")] = ""

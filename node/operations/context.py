@@ -16,6 +16,7 @@ from node.importing.histories import Histories
 from node.importing.rules import redactor_for
 from node.operations.catalogue import Catalogue
 from node.operations.configuration import Configuration
+from node.operations.journal import Journal
 from node.operations.routing import Router
 from node.peers.network import Network
 from node.tenants.register import Tenants
@@ -38,6 +39,7 @@ class Context:
         self.owner = self._new_caller(home, self.settings.device_name, self)
         self.vault, self.importer = self.owner.vault, self.owner.importer
         self.router = Router(self.vault, self.owner.catalogue, self.configuration)
+        self.journal = Journal(self.vault)
         self.histories = Histories(home, self.importer, lambda: self.settings.watch)
         self.network = Network(self.vault, self.settings)
         self.consolidator: Consolidator | None = None

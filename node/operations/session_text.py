@@ -38,9 +38,11 @@ def session_entries(sessions: Sequence[Session], room: int) -> list[str]:
     for session in sessions:
         lines = [_heading(session)]
         if isinstance(session, Blamed):
-            lines.append(f"changed {_short(session.path, 160)} for: {_short(session.prompt, 320)}")
+            lines.append(
+                f"changed {shortened(session.path, 160)} for: {shortened(session.prompt, 320)}"
+            )
         else:
-            lines += [_short(session.recap, 420), _some("files", session.files, _FILES_LISTED)]
+            lines += [shortened(session.recap, 420), some("files", session.files, _FILES_LISTED)]
         entry = "\n  ".join(filter(None, lines))
         if (room := room - size(entry) - 2) < 0 and entries:
             break
@@ -66,34 +68,34 @@ def handoff_text(pieces: Handoff, resume: str, is_here: bool) -> str:
         (2, "The user's standing instructions", pieces.instructions, 850),
         (8, "How it ended", [pieces.outcome], 900),
         (7, "Last failure", [_failure(pieces.last_failure)], 450),
-        (4, "Files changed", [_some("", pieces.files, 12)], 450),
+        (4, "Files changed", [some("", pieces.files, 12)], 450),
         (3, "Decisions", pieces.decisions, 550),
         (1, "Later requests", pieces.requests, 500),
         (1, "Plan", [pieces.plan], 0),
     ]
     head = f"Hand-off from session {_heading(session)}"
-    where = "" if is_here else f" on {_short(session.device, 40)}"
+    where = "" if is_here else f" on {shortened(session.device, 40)}"
     tail = f"To resume it in {session.agent}{where}: {resume}" if 0 < size(resume) < 400 else ""
     spare = HANDOFF_BYTES - size(head + tail) - sum(share for *_, share in sections) - 160
     worded = []
     for place, name, items, share in sections:
-        text = _section(name, [item for item in items if item], share + spare)
+        text = section(name, [item for item in items if item], share + spare)
         spare += share - size(text) - 4
         worded.append((place, text))
     ordered = [text for _, text in sorted(worded, key=lambda pair: pair[0])]
     return "\n\n".join(filter(None, [head, *ordered, tail]))
 
 
-def _section(name: str, items: Sequence[str], room: int) -> str:
+def section(name: str, items: Sequence[str], room: int) -> str:
     """A list that does not fit loses its earliest items."""
     if not items or (room := room - len(name) - 2) < 60:
         return ""
     if len(items) == 1:
-        return f"{name}: {_short(items[0], room)}"
+        return f"{name}: {shortened(items[0], room)}"
     lines: list[str] = []
     share = room // len(items)
     for item in reversed(items):
-        line = f"\n- {_short(item, min(room, max(share, 300)) - 4)}"
+        line = f"\n- {shortened(item, min(room, max(share, 300)) - 4)}"
         if size(line) > room or (lines and room < min(size(item), 100)):
             break
         lines.append(line)
@@ -104,21 +106,21 @@ def _section(name: str, items: Sequence[str], room: int) -> str:
 def _failure(failure: Failure | None) -> str:
     if failure is None:
         return ""
-    command = f"`{_short(failure.command, 160)}`"
+    command = f"`{shortened(failure.command, 160)}`"
     if failure.passed_later:
-        return f"{command} failed, and passed later. It had said: {_short(failure.output, 160)}"
+        return f"{command} failed, and passed later. It had said: {shortened(failure.output, 160)}"
     status = "" if failure.exit_status is None else f" with exit status {failure.exit_status}"
     since = failure.requests_since
     when = f"{count(since, 'request')} before the end" if since else "in the last turn"
-    return f"{command} failed{status}, {when}: {_short(failure.output, 160 if since else 600)}"
+    return f"{command} failed{status}, {when}: {shortened(failure.output, 160 if since else 600)}"
 
 
 def _heading(session: Session) -> str:
     branch = session.branch and f"branch {session.branch}"
     origin = (session.agent, session.device, session.project, branch)
-    names = ", ".join(_short(name, 60) for name in origin if name)
-    title = _short(session.title, 170)
-    return f"[{_short(session.short_id, 100)}] “{title}” ({_when(session.ended)}, {names})"
+    names = ", ".join(shortened(name, 60) for name in origin if name)
+    title = shortened(session.title, 170)
+    return f"[{shortened(session.short_id, 100)}] “{title}” ({_when(session.ended)}, {names})"
 
 
 def _when(moment: datetime) -> str:
@@ -126,12 +128,12 @@ def _when(moment: datetime) -> str:
     return f"{local:%a %Y-%m-%d %H:%M %Z}"
 
 
-def _some(name: str, items: Sequence[str], most: int) -> str:
+def some(name: str, items: Sequence[str], most: int) -> str:
     more = f" and {len(items) - most} more" if len(items) > most else ""
-    text = ", ".join(_short(item, 120) for item in items[:most]) + more
+    text = ", ".join(shortened(item, 120) for item in items[:most]) + more
     return f"{name}: {text}" if name and text else text
 
 
-def _short(text: str, room: int) -> str:
+def shortened(text: str, room: int) -> str:
     text = one_line(text)
     return text if size(text) <= room else cut_to(text, room - size("…")).rstrip("…") + "…"

@@ -3,13 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from msgspec import structs
 
 from lanes.index import landmarks, prose
 from lanes.index.reader import Reader
-from lanes.index.sessions.listing import newest
+from lanes.index.sessions.listing import by_end, newest
 from lanes.index.sessions.outline import Outline, Said, Scope
 from lanes.index.sessions.questions import asks_to_carry_on
-from lanes.index.views import Failure, Handoff
+from lanes.index.views import Brief, Failure, Handoff
 from lanes.intake import facts
 from lanes.search.types import Filters
 from protocol.errors import NotFound
@@ -36,6 +39,39 @@ def handoff(reader: Reader, session: str, filters: Filters) -> Handoff:
 
 def handoffs(reader: Reader, filters: Filters, limit: int) -> list[Handoff]:
     return [_pieces(outline) for outline in newest(reader, filters, limit)]
+
+
+def so_far(reader: Reader, session: str, filters: Filters) -> Handoff | None:
+    """Like `handoff`, from only the shards that pass every filter."""
+    return next(map(_pieces, Scope(reader, filters).outlines([session])), None)
+
+
+def briefs(reader: Reader, filters: Filters, branch: str, limit: int) -> list[Brief]:
+    """Sum up the newest sessions that had a goal. Those of the branch take all places but one.
+
+    Only shards that pass every filter are read, since a session may move between projects.
+    """
+    scope, found = Scope(reader, filters), dict[str, Brief]()
+    rounds = [(Scope(reader, structs.replace(filters, branch=branch)), limit - 1)] if branch else []
+    for chosen, most in [*rounds, (scope, limit)]:
+        for session in islice(by_end(scope, chosen), limit + _CANDIDATES):
+            if len(found) < most and session not in found:
+                for brief in filter(None, map(_brief, scope.outlines([session]))):
+                    if all(brief.goal != other.goal for other in found.values()):
+                        found[session] = brief
+    return list(found.values())
+
+
+def _brief(outline: Outline) -> Brief | None:
+    asked = outline.marked(landmarks.REQUEST)
+    requests = outline.read(list(dict.fromkeys([*asked[:3], *asked[-1:]])))
+    goal = next((s.content.body for s in requests if not prose.is_chatter(s.content.body)), "")
+    if not goal:
+        return None
+    session, replies = outline.session(), outline.last_replies()
+    outcome = session.recap if replies else ""
+    next_step = _next_step(outline, requests, replies) if replies else ""
+    return Brief(session, prose.shortened(prose.plain(goal), 300), outcome, next_step)
 
 
 def earlier(reader: Reader, filters: Filters, limit: int, live: str, now: int) -> list[Outline]:

@@ -21,7 +21,7 @@ def newest(reader: Reader, filters: Filters, limit: int, offset: int = 0) -> lis
     """Return the sessions of which any shard passes the filters, by when they ended."""
     whole = Scope.around(reader, filters)
     chosen = whole if filters == whole.filters else Scope(reader, filters)
-    found = whole.outlines(list(islice(_by_end(whole, chosen), offset, offset + limit)))
+    found = whole.outlines(list(islice(by_end(whole, chosen), offset, offset + limit)))
     return sorted(found, key=lambda each: -whole.view["event_time"][each.numbers[-1]])
 
 
@@ -82,7 +82,7 @@ def _edits(reader: Reader, path: str) -> dict[int, str]:
     return {number: stored for number, stored in rows if stored in matching}
 
 
-def _by_end(whole: Scope, chosen: Scope) -> Iterator[str]:
+def by_end(whole: Scope, chosen: Scope) -> Iterator[str]:
     size = int(max(whole.labels.max(initial=0), chosen.labels.max(initial=0))) + 1
     ends = np.full(size, np.iinfo(np.int64).min)
     np.maximum.at(ends, whole.labels, whole.view["event_time"][whole.numbers])

@@ -28,6 +28,8 @@ def request_for(hook: str, agent: str, event: Json) -> Json | None:
     if details is None:
         return None
     session = text_in(event, "conversation_id", "session_id", "sessionId")
+    if subagent := text_in(event, "agent_id"):  # Its events carry its parent's session.
+        details |= {"subagent": _bounded(subagent, _NAME_CHARS)}
     return details | {
         "agent": _bounded(_HISTORY_NAMES.get(agent, agent), _NAME_CHARS),
         "session": _bounded(session, _NAME_CHARS),

@@ -71,6 +71,7 @@ def test_each_agent_gets_its_own_shape_within_2_kb(laptop, project):
     assert len(ids_in(text)) > 3 and without_recall(text).strip() == ""
     shared = {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}
     output = hook(laptop, {"cwd": project}, "--agent", "codex")
+    shared["systemMessage"] = f"memlane: recalled {len(ids_in(text))} notes"
     assert json.loads(output) == shared and len(output.encode()) <= 2048
     in_cursor = {"workspace_roots": [project], "cwd": "/"}
     assert json.loads(hook(laptop, in_cursor)) == {"additional_context": text}

@@ -1,0 +1,91 @@
+"""Whether an error was met before, and what was done about it then.
+
+Errors that read alike often have different causes. So the search only proposes shards, and one
+counts only if it has the error's own lines, apart from what changes between two runs.
+"""
+
+import re
+
+from msgspec import structs
+
+from lanes.index.reader import Reader
+from lanes.index.recalling import Found, recall
+from lanes.index.views import Showing
+from lanes.intake.facts import OUTCOME
+from lanes.search.excerpt import excerpt
+from lanes.search.question import INCIDENTAL, TROUBLE
+from lanes.search.types import Query
+from protocol.entries import Sensitivity
+
+_CANDIDATES, _LINES, _LINE_CHARS, _LEAST_WORDS = 8, 3, 200, 2
+_ERROR_CHARS, _REMEDY_CHARS = 200, 380
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
+# Any failure of a tool prints such lines, whatever its cause.
+_BOILERPLATE = re.compile(
+    r"(?i)\bexit(?:ed)? (?:with )?(?:code|status)\b|\bexited \(\d|^\W*traceback \(|\*\*\* \["
+    r"|^\W*(?:FAIL|ok|PASS|at|File)\s+\S+\s*(?:[\d.]+m?s|\[[\w ]+\]|\(.*\))?$|^\W*(?:\(pass\)|✓|"
+    r"=== RUN|--- PASS|PASS|usage:|\$ )|\b\d+ (?:fail|error|problem|pass)|^\W*failed:\s+\S+$"
+    r"|complete log of this run|could not compile|aborting due to|^\W*(?:\w+ )?(?:run )?failed\W*$"
+    r"|failed to push some refs|^\s*\d+ \|"
+)
+_PLACE = re.compile(r"\.[A-Za-z]{1,5}(?::\d|\(\d+,)")
+_CHANGING = re.compile(
+    r"\b\d[\d.]* ?(?:[mµn]?s|seconds)\b|\b(?=[a-f]*\d)[0-9a-f]{7,}\b|\b\d{5,}\b"
+    r"|(?<![\w.@~-])(?:[\w.@~-]*[/\\])+(?=[\w.@-]+\.\w)|(?<=\.\w\w):\d+|\(eval\):\d+"
+)
+_IMPORTER = re.compile(r"(?<=['\"]) (?:imported )?from \S*[/\\]\S+")
+
+Words = frozenset[str]
+
+
+def telling_lines(error: str) -> dict[Words, str]:
+    """Return the few lines that tell this error from others, each under its lasting words."""
+    lines = [line.strip()[:_LINE_CHARS] for line in _COLOUR.sub("", error).splitlines()]
+    lines = [line for line in lines if line and not _BOILERPLATE.search(line)]
+    troubled = [line for line in lines if TROUBLE.search(line)]
+    # A traceback's places come first, and its cause last.
+    worded = [line for line in troubled if TROUBLE.search(_PLACE.sub(" ", line))]
+    found: dict[Words, str] = {}
+    for line in worded or troubled or lines[-_LINES:]:
+        whole = line if len(line) < _LINE_CHARS else line.rpartition(" ")[0]
+        lasting = _CHANGING.sub(" ", INCIDENTAL.sub(" ", _IMPORTER.sub("", whole)))
+        if len(words := _words(lasting)) >= _LEAST_WORDS:
+            found.setdefault(words, line)
+        if len(found) == _LINES:
+            break
+    return found
+
+
+def met_before(reader: Reader, query: Query) -> list[Found]:
+    """Return the earlier meetings with the error in `query.text`, the most instructive first."""
+    if not (lines := telling_lines(query.text)):
+        return []
+    sought = "\n".join(lines.values())
+    asked = structs.replace(query, text=sought, limit=_CANDIDATES, is_error=True)
+    found = []
+    for hit in recall(reader, asked, Showing(Sensitivity.NORMAL, 0)).hits:
+        if not (line := _same_error(hit, lines)):
+            continue
+        hit.prompt, hit.sequel = None, [each for each in hit.sequel if each.kind != "title"]
+        is_only_the_error = hit.kind == OUTCOME or hit.role == "user"
+        if is_only_the_error and not hit.sequel:
+            continue
+        hit.excerpt = line if is_only_the_error else excerpt(hit.body, sought, 2 * _REMEDY_CHARS)[0]
+        for later in hit.sequel:
+            later.excerpt = excerpt(later.body, sought, _REMEDY_CHARS)[0]
+        found.append(hit)
+    return sorted(found, key=lambda hit: (bool(hit.role), not hit.sequel))
+
+
+def _same_error(hit: Found, lines: dict[Words, str]) -> str:
+    """Return the hit's own line of the error, if it has at least half of what the error says."""
+    own = [(_words(line), line) for line in hit.body.splitlines() if line[:2] not in ("$ ", "> ")]
+    own = [(words, line) for words, line in own if not line.startswith("Ran: ")]
+    shared = {words: line for words in lines for theirs, line in reversed(own) if words <= theirs}
+    if 2 * sum(map(len, shared)) < sum(map(len, lines)):
+        return ""
+    return shared[max(shared, key=len)].strip()[:_ERROR_CHARS]
+
+
+def _words(text: str) -> Words:
+    return frozenset(re.findall(r"\w+", text.lower()))
