@@ -59,14 +59,14 @@ class Budget:
             return False
         room = max(room, LEAST // 2)
         width = room - SLACK
-        while (size := _size((cut := _cut(hit, self._terms, width))[0])) > room:
-            width = min(width * room // size, len(cut[0]) - 1)
-        words = re.findall(r"\w+", cut[0])
+        while (size := _size((best := cut(hit, self._terms, width))[0])) > room:
+            width = min(width * room // size, len(best[0]) - 1)
+        words = re.findall(r"\w+", best[0])
         runs = set(zip(words, words[1:], words[2:], strict=False))
         is_long = hit.thread and len(runs) >= FEWEST_RUNS
         if is_long and len(runs & self._runs) >= SAID_ALREADY * len(runs):
             return False
-        hit.excerpt, hit.matches = cut
+        hit.excerpt, hit.matches = best
         self._runs |= runs
         self._room -= overhead + size
         self.shown.append(hit)
@@ -78,7 +78,7 @@ def _size(text: str) -> int:
     return len(json.encode(text)) - 2 - text.count("\n")
 
 
-def _cut(hit: Hit, terms: list[Term], width: int) -> tuple[str, Ranges]:
+def cut(hit: Hit, terms: list[Term], width: int) -> tuple[str, Ranges]:
     """Cut the best passage. That of an outcome opens with its command."""
     text = "\n".join(filter(None, (" ".join(line.split()) for line in hit.body.splitlines())))
     if len(text) > width // 2 and hit.role in ("assistant", "tool"):

@@ -13,8 +13,9 @@ class Hints:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
 
-    async def for_prompt(self, prompt: str, filters: Filters) -> list[Found]:
-        return await self._storage.read(prompts.bearing_on, self._query(prompt, filters))
+    async def for_prompt(self, prompt: str, filters: Filters, is_opening: bool) -> list[Found]:
+        query = self._query(prompt, filters)
+        return await self._storage.read(prompts.bearing_on, query, is_opening)
 
     async def for_error(self, error: str, filters: Filters) -> list[Found]:
         return await self._storage.read(failures.met_before, self._query(error, filters))

@@ -33,6 +33,7 @@ class Listener(Struct):
 
     heard: set[Hashable] = set()  # ids, and hashes of passages, errors and files
     spent: int = 0  # bytes
+    is_under_way: bool = False  # It has had a prompt, to which later ones may refer.
 
 
 class Journal:

@@ -15,8 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tests.bench.coding_recall import node_with_sessions, plain, read_questions
-from tests.bench.measuring import settle
-from tests.harness import Device
+from tests.harness import Device, wait_until
 
 CHATTER = (
     *("yes", "commit and push", "continue", "looks good, thanks", "run the tests", "fix it"),
@@ -33,11 +32,15 @@ CHATTER = (
 def join_clones(device, shards, questions):
     """Return a folder for each repository. Its clones had several remotes, so they are aliased."""
     repositories = {session: q.project for q in questions for session in q.sessions}
-    by_name = {s["project"]: repositories[s["session"]] for s in shards if s["session"] in repositories}
+    by_name = {
+        s["project"]: repositories[s["session"]] for s in shards if s["session"] in repositories
+    }
     folders = {name: device.user_home / "work" / name for name in set(by_name.values())}
     for folder in folders.values():
         folder.mkdir(parents=True, exist_ok=True)
-    domains = {s["domain"]: folders[by_name[s["project"]]] for s in shards if s["project"] in by_name}
+    domains = {
+        s["domain"]: folders[by_name[s["project"]]] for s in shards if s["project"] in by_name
+    }
     return {name: str(folder) for name, folder in folders.items()}, domains
 
 
@@ -48,7 +51,9 @@ def alias(device, domains):
 
 def ask(device, folder, moment, text):
     field = {"error" if moment == "failure" else "prompt": text}
-    return device.call("hook", moment=moment, session=str(uuid.uuid4()), cwd=folder, **field)["text"]
+    return device.call("hook", moment=moment, session=str(uuid.uuid4()), cwd=folder, **field)[
+        "text"
+    ]
 
 
 def is_right(question, text):
@@ -63,9 +68,13 @@ def measure(device, folders, questions):
         for name, folder in folders.items():
             text = ask(device, folder, moment, q.text)
             if name != q.project:
-                results[f"silent: {moment}, {'other project' if q.project else 'absent'}"] += [not text]
+                results[f"silent: {moment}, {'other project' if q.project else 'absent'}"] += [
+                    not text
+                ]
                 continue
-            group = "decision, file, command" if q.kind in ("decision", "file", "command") else q.kind
+            group = (
+                "decision, file, command" if q.kind in ("decision", "file", "command") else q.kind
+            )
             results[f"right session: {group}"] += [is_right(q, text)]
             results[f"evidence shown: {group}"] += [any(e in plain(text) for e in q.evidence)]
     for folder in folders.values():
@@ -105,7 +114,7 @@ def replay(shards, questions, path):
                         print(json.dumps(event | {"session": session, "text": text}), file=file)
                 device.import_rows(own)
                 alias(device, {own[0]["domain"]: folder})
-                settle(device)
+                wait_until(lambda: not device.call("status")["unembedded"])
         finally:
             device.kill()
     for moment, times in asked.items():

@@ -17,7 +17,7 @@ from lanes.search.question import INCIDENTAL, TROUBLE
 from lanes.search.types import Query
 from protocol.entries import Sensitivity
 
-_CANDIDATES, _LINES, _LINE_CHARS, _LEAST_WORDS = 8, 3, 200, 2
+_CANDIDATES, _LINES, _LINE_CHARS, _LEAST_WORDS = 10, 3, 200, 2
 _ERROR_CHARS, _REMEDY_CHARS = 200, 380
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 # Any failure of a tool prints such lines, whatever its cause.
@@ -34,6 +34,10 @@ _CHANGING = re.compile(
     r"|(?<![\w.@~-])(?:[\w.@~-]*[/\\])+(?=[\w.@-]+\.\w)|(?<=\.\w\w):\d+|\(eval\):\d+"
 )
 _IMPORTER = re.compile(r"(?<=['\"]) (?:imported )?from \S*[/\\]\S+")
+
+_NAMED = re.compile(r"""(?<!\w)['"`][^\s'"`]+['"`]|\b\w*(?:[a-z][A-Z]|_|[A-Z]\d)\w*|\b\d{3,4}\b""")
+_LABELS = frozenset(("error", "fatal"))  # Whoever quotes an error may leave these out.
+_LONG, _VARYING = 8, 0.15  # Of a line with this many words, this share may differ.
 
 Words = frozenset[str]
 
@@ -81,11 +85,23 @@ def _same_error(hit: Found, lines: dict[Words, str]) -> str:
     """Return the hit's own line of the error, if it has at least half of what the error says."""
     own = [(_words(line), line) for line in hit.body.splitlines() if line[:2] not in ("$ ", "> ")]
     own = [(words, line) for words, line in own if not line.startswith("Ran: ")]
-    shared = {words: line for words in lines for theirs, line in reversed(own) if words <= theirs}
+    shared = {
+        words: line
+        for words, said in lines.items()
+        for theirs, line in reversed(own)
+        if _is_same(words - theirs, words, said)
+    }
     if 2 * sum(map(len, shared)) < sum(map(len, lines)):
         return ""
     return shared[max(shared, key=len)].strip()[:_ERROR_CHARS]
 
 
+def _is_same(missing: Words, words: Words, line: str) -> bool:
+    """A long message may differ in a value or two, but not in a name that it quotes."""
+    named = {word for name in _NAMED.findall(line) for word in _words(name)}
+    spare = len(words) * _VARYING if len(words) >= _LONG else 0
+    return len(missing) <= spare and not missing & named
+
+
 def _words(text: str) -> Words:
-    return frozenset(re.findall(r"\w+", text.lower()))
+    return frozenset(re.findall(r"\w+", text.lower())) - _LABELS

@@ -59,6 +59,7 @@ async def hook(caller: Caller, request: Hook) -> Injection:
     # Each subagent starts with an empty context, though not every agent says which one it is.
     subagent = request.subagent or ("unnamed" if moment == "subagent" else "")
     listener = await journal.listener(request.session, subagent, moment in ("compact", "subagent"))
+    listener.is_under_way |= moment == "compact"
     if moment in caller.node.settings.hooks_off:
         return Injection()
     occasion = await occasion_at(caller, request.cwd, request.session, listener)

@@ -17,7 +17,10 @@ _LEAST_EXCERPT = 60
 
 
 async def on_prompt(occasion: Occasion, prompt: str) -> Telling | None:
-    found = await occasion.vault.hints.for_prompt(prompt, await occasion.from_elsewhere())
+    is_opening, occasion.listener.is_under_way = not occasion.listener.is_under_way, True
+    found = await occasion.vault.hints.for_prompt(
+        prompt, await occasion.from_elsewhere(), is_opening
+    )
     # The choice comes first, so that asking again does not bring ever weaker passages.
     hits = _unheard(occasion, [hit for hit in found if not _is_superseded(hit)][:PASSAGES])
     preface = "memlane found earlier work that may bear on this. Its read tool has more."
