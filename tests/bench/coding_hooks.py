@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tests.bench.coding_recall import node_with_sessions, plain, read_questions
-from tests.harness import Device, wait_until
+from tests.harness import Device
 
 CHATTER = (
     *("yes", "commit and push", "continue", "looks good, thanks", "run the tests", "fix it"),
@@ -114,7 +114,6 @@ def replay(shards, questions, path):
                         print(json.dumps(event | {"session": session, "text": text}), file=file)
                 device.import_rows(own)
                 alias(device, {own[0]["domain"]: folder})
-                wait_until(lambda: not device.call("status")["unembedded"])
         finally:
             device.kill()
     for moment, times in asked.items():

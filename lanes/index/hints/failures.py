@@ -8,9 +8,10 @@ import re
 
 from msgspec import structs
 
+from lanes.index import prose
 from lanes.index.reader import Reader
 from lanes.index.recalling import Found, recall
-from lanes.index.views import Showing
+from lanes.index.views import Hit, Showing
 from lanes.intake.facts import OUTCOME
 from lanes.search.excerpt import excerpt
 from lanes.search.question import INCIDENTAL, TROUBLE
@@ -23,10 +24,10 @@ _COLOUR = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 # Any failure of a tool prints such lines, whatever its cause.
 _BOILERPLATE = re.compile(
     r"(?i)\bexit(?:ed)? (?:with )?(?:code|status)\b|\bexited \(\d|^\W*traceback \(|\*\*\* \["
-    r"|^\W*(?:FAIL|ok|PASS|at|File)\s+\S+\s*(?:[\d.]+m?s|\[[\w ]+\]|\(.*\))?$|^\W*(?:\(pass\)|✓|"
+    r"|^\W*(?:FAIL|ok|PASS|at|File)\s+\S+\s*(?:[\d.]+m?s|\[[\w ]+\]|\(.*\))?$|^\W*(?:✓|"
     r"=== RUN|--- PASS|PASS|usage:|\$ )|\b\d+ (?:fail|error|problem|pass)|^\W*failed:\s+\S+$"
     r"|complete log of this run|could not compile|aborting due to|^\W*(?:\w+ )?(?:run )?failed\W*$"
-    r"|failed to push some refs|^\s*\d+ \|"
+    r"|failed to push some refs|(?:^|: )\s*\d+ \||\(pass\)|automatic merge failed|^hint:"
 )
 _PLACE = re.compile(r"\.[A-Za-z]{1,5}(?::\d|\(\d+,)")
 _CHANGING = re.compile(
@@ -50,10 +51,11 @@ def telling_lines(error: str) -> dict[Words, str]:
     # A traceback's places come first, and its cause last.
     worded = [line for line in troubled if TROUBLE.search(_PLACE.sub(" ", line))]
     found: dict[Words, str] = {}
+    least = _LEAST_WORDS if troubled else 2 * _LEAST_WORDS
     for line in worded or troubled or lines[-_LINES:]:
         whole = line if len(line) < _LINE_CHARS else line.rpartition(" ")[0]
         lasting = _CHANGING.sub(" ", INCIDENTAL.sub(" ", _IMPORTER.sub("", whole)))
-        if len(words := _words(lasting)) >= _LEAST_WORDS:
+        if len(words := _words(lasting)) >= least:
             found.setdefault(words, line)
         if len(found) == _LINES:
             break
@@ -70,15 +72,30 @@ def met_before(reader: Reader, query: Query) -> list[Found]:
     for hit in recall(reader, asked, Showing(Sensitivity.NORMAL, 0)).hits:
         if not (line := _same_error(hit, lines)):
             continue
-        hit.prompt, hit.sequel = None, [each for each in hit.sequel if each.kind != "title"]
+        hit.prompt = None
         is_only_the_error = hit.kind == OUTCOME or hit.role == "user"
         if is_only_the_error and not hit.sequel:
             continue
         hit.excerpt = line if is_only_the_error else excerpt(hit.body, sought, 2 * _REMEDY_CHARS)[0]
         for later in hit.sequel:
-            later.excerpt = excerpt(later.body, sought, _REMEDY_CHARS)[0]
+            later.excerpt = _remedy(later, sought)
         found.append(hit)
-    return sorted(found, key=lambda hit: (bool(hit.role), not hit.sequel))
+    return sorted(found, key=lambda hit: (bool(hit.role), not any(map(_acts, hit.sequel))))
+
+
+def _acts(later: Hit) -> bool:
+    """An edit, or a command that worked, is likelier to be the fix than talk is."""
+    return bool(prose.edited_in(later.body)) or (later.kind == OUTCOME and not later.failed)
+
+
+def _remedy(later: Hit, sought: str) -> str:
+    """Give a command from its start, and a reply's words with the first things that it did."""
+    if later.kind == OUTCOME:
+        return prose.shortened(later.body, _REMEDY_CHARS * 2 // 3)
+    said, actions = prose.split_actions(later.body)
+    done = [line for line in actions.splitlines() if line.startswith(("Edited: ", "Ran: "))]
+    words = excerpt(prose.plain(said), sought, _REMEDY_CHARS)[0]
+    return " ".join([words, *(prose.shortened(line, 110) for line in done[:2])]).strip()
 
 
 def _same_error(hit: Found, lines: dict[Words, str]) -> str:

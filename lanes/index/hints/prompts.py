@@ -16,7 +16,7 @@ from lanes.index.recalling import Found
 from lanes.index.views import Hit, Showing
 from lanes.search.english import STOP_WORDS
 from lanes.search.excerpt import matches
-from lanes.search.question import PART_WEIGHT, terms
+from lanes.search.question import CHARACTERS, PART_WEIGHT, terms
 from lanes.search.types import Query, Term
 from lanes.search.words import stems
 from protocol.entries import Sensitivity
@@ -24,8 +24,9 @@ from protocol.entries import Sensitivity
 _CANDIDATES, _READ_CHARS, _PASSAGE_CHARS = 5, 4096, 440
 _LEAST_SUBJECT = 2  # words
 # Each pair is the least closeness of the search, and the least share of the subject in a passage.
-_FOR_A_QUESTION, _FOR_A_TASK, _FOR_A_FOLLOW_UP = (0.42, 0.4), (0.45, 0.55), (0.55, 0.8)
+_FOR_A_QUESTION, _FOR_A_TASK, _FOR_A_FOLLOW_UP = (0.43, 0.42), (0.45, 0.55), (0.55, 0.75)
 _FOR_A_NOTE = (0.35, 0.4)  # A note was written to be found.
+_POINTER = re.compile(r"(?<!\S)\S*/\S*")
 _ASKS = re.compile(r"(?i)\W*(?:why|how|what|which|where|when|who)\b")
 _LOOKS_BACK = re.compile(
     r"(?i)\b(?:why|how|what|which|where|when)\b[^.?!]{0,60}\b(?:did|didn'?t|was|were)\b"
@@ -51,26 +52,31 @@ _ROUTINE = """
 def bearing_on(reader: Reader, query: Query, is_opening: bool) -> list[Found]:
     """`is_opening` says that the prompt is its session's first, and so stands by itself."""
     text = query.text
-    if len(_subject([t for t in terms(text) if t.weight > PART_WEIGHT])) < _LEAST_SUBJECT:
+    is_question = bool(_LOOKS_BACK.search(text[:300]) or (is_opening and _ASKS.match(text)))
+    bar = _FOR_A_QUESTION if is_question else _FOR_A_TASK if is_opening else _FOR_A_FOLLOW_UP
+    # A task that only points at a file or a page has its subject there, and not in the prompt.
+    own_words = terms(text if is_question else _POINTER.sub(" ", text[:CHARACTERS]))
+    if len(_subject([term for term in own_words if term.weight > PART_WEIGHT])) < _LEAST_SUBJECT:
         return []
     asked = structs.replace(query, limit=_CANDIDATES, readable=Sensitivity.NORMAL)
     findings = reader.search.findings(reader.db, reader.log.bodies, asked)
     if not findings.confident or not (subject := _subject(findings.terms)):
         return []
-    is_question = bool(_LOOKS_BACK.search(text[:300]) or (is_opening and _ASKS.match(text)))
-    bar = _FOR_A_QUESTION if is_question else _FOR_A_TASK if is_opening else _FOR_A_FOLLOW_UP
     showing, found = Showing(Sensitivity.NORMAL, 0), []
     for ranked in findings.ranked:
         for hit in reader.hits([ranked.shard], query.filters, showing):
             closeness, share = bar if hit.role else _FOR_A_NOTE
             if findings.closeness < closeness or not _tells(hit, is_question):
                 continue
-            # An answer need not repeat the words of its question.
-            prompts = [ranked.prompt] if ranked.prompt and is_question else []
-            context = [p.body[:400] for p in reader.hits(prompts, query.filters, showing)]
-            notes = [note.text for note in hit.amendments]
-            if _share("\n".join([hit.title, *context, *notes, hit.body]), subject) >= share:
-                hit.excerpt, hit.matches = cut(hit, findings.terms, _PASSAGE_CHARS)
+            if hit.role and not is_question:
+                hit.body = prose.split_actions(hit.body)[0]
+            hit.excerpt, hit.matches = cut(hit, findings.terms, _PASSAGE_CHARS)
+            judged = [hit.title, *(note.text for note in hit.amendments)]
+            if is_question:  # An answer need not repeat the words of its question.
+                prompts = reader.hits([ranked.prompt], query.filters, showing)
+                judged += [prompt.body[:_PASSAGE_CHARS] for prompt in prompts]
+            judged.append(hit.body if is_question or not hit.role else hit.excerpt)
+            if _share("\n".join(judged), subject) >= share:
                 found.append(Found(**structs.asdict(hit)))
     # A second session says more than a second passage of the first.
     return sorted(found, key=lambda hit: hit is not found[0] and _is_beside(hit, found[0]))
