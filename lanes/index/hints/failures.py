@@ -13,6 +13,7 @@ from lanes.index.reader import Reader
 from lanes.index.recalling import Found, recall
 from lanes.index.views import Hit, Showing
 from lanes.intake.facts import OUTCOME
+from lanes.search.english import STOP_WORDS
 from lanes.search.excerpt import excerpt
 from lanes.search.question import INCIDENTAL, TROUBLE
 from lanes.search.types import Query
@@ -23,12 +24,23 @@ _ERROR_CHARS, _REMEDY_CHARS = 200, 380
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 # Any failure of a tool prints such lines, whatever its cause.
 _BOILERPLATE = re.compile(
-    r"(?i)\bexit(?:ed)? (?:with )?(?:code|status)\b|\bexited \(\d|^\W*traceback \(|\*\*\* \["
-    r"|^\W*(?:FAIL|ok|PASS|at|File)\s+\S+\s*(?:[\d.]+m?s|\[[\w ]+\]|\(.*\))?$|^\W*(?:✓|"
-    r"=== RUN|--- PASS|PASS|usage:|\$ )|\b\d+ (?:fail|error|problem|pass)|^\W*failed:\s+\S+$"
-    r"|complete log of this run|could not compile|aborting due to|^\W*(?:\w+ )?(?:run )?failed\W*$"
-    r"|failed to push some refs|(?:^|: )\s*\d+ \||\(pass\)|automatic merge failed|^hint:"
+    r"""
+    # how the run ended, and how much failed
+    \bexit(?:ed)?[ ](?:with[ ])?(?:code|status)\b | \bexited[ ]\(\d | \*\*\*[ ]\[
+    | \b(?:\d+|many)[ ](?:fail|error|problem|pass|successful) | ^\W*(?:\w+[ ]){0,2}failed\W*$
+    | ^\W*failed:\s+\S+$ | ^\W*(?:FAIL|ok)\s+\S+\s*(?:[\d.]+m?s|\[[\w ]+\]|\(cached\))?$
+    # what passed, what was run, a stack's frames, and quoted source
+    | \(pass\) | ^\W*(?:✓|===[ ]RUN|PASS) | ^(?:\$[ ]|usage:|hint:)
+    | ^traceback[ ]\( | ^at[ ] | ^File[ ]" | ^\W*\d+[ ][|│]
+    # the closing words of some common tools
+    | complete[ ]log[ ]of | could[ ]not[ ]compile | aborting[ ]due | automatic[ ]merge
+    | failed[ ]to[ ]push[ ]some | error[ ]between[ ]tests
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
+# A task runner puts the task's name before each line, as in `web:test: ` or `[lint:go] `.
+_TASK = re.compile(r"^(?:[\w@/.-]+:[a-z][\w:-]*:|\[[\w-]+:[\w:-]+\])\s*")
+_LOOK = re.compile(r"\$ (?:ls|find|cat|head|tail|grep|rg|sed|pwd|git (?:status|log|diff|show))\b")
 _PLACE = re.compile(r"\.[A-Za-z]{1,5}(?::\d|\(\d+,)")
 _CHANGING = re.compile(
     r"\b\d[\d.]* ?(?:[mµn]?s|seconds)\b|\b(?=[a-f]*\d)[0-9a-f]{7,}\b|\b\d{5,}\b"
@@ -45,17 +57,18 @@ Words = frozenset[str]
 
 def telling_lines(error: str) -> dict[Words, str]:
     """Return the few lines that tell this error from others, each under its lasting words."""
-    lines = [line.strip()[:_LINE_CHARS] for line in _COLOUR.sub("", error).splitlines()]
-    lines = [line for line in lines if line and not _BOILERPLATE.search(line)]
+    lines = _lines(_COLOUR.sub("", error), _LINE_CHARS)
+    # Short output is the error, whatever its words. The end of a long one is only a summary.
+    is_short = len(lines) <= 2 * _LINES
+    lines = [line for line in lines if not _BOILERPLATE.search(line)]
     troubled = [line for line in lines if TROUBLE.search(line)]
     # A traceback's places come first, and its cause last.
     worded = [line for line in troubled if TROUBLE.search(_PLACE.sub(" ", line))]
     found: dict[Words, str] = {}
     least = _LEAST_WORDS if troubled else 2 * _LEAST_WORDS
-    for line in worded or troubled or lines[-_LINES:]:
+    for line in worded or troubled or lines[-_LINES:] * is_short:
         whole = line if len(line) < _LINE_CHARS else line.rpartition(" ")[0]
-        lasting = _CHANGING.sub(" ", INCIDENTAL.sub(" ", _IMPORTER.sub("", whole)))
-        if len(words := _words(lasting)) >= least:
+        if len(words := _lasting_words(whole)) >= least:
             found.setdefault(words, line)
         if len(found) == _LINES:
             break
@@ -72,7 +85,7 @@ def met_before(reader: Reader, query: Query) -> list[Found]:
     for hit in recall(reader, asked, Showing(Sensitivity.NORMAL, 0)).hits:
         if not (line := _same_error(hit, lines)):
             continue
-        hit.prompt = None
+        hit.prompt, hit.sequel = None, _responses(hit.sequel, _words(sought))
         is_only_the_error = hit.kind == OUTCOME or hit.role == "user"
         if is_only_the_error and not hit.sequel:
             continue
@@ -81,6 +94,21 @@ def met_before(reader: Reader, query: Query) -> list[Found]:
             later.excerpt = _remedy(later, sought)
         found.append(hit)
     return sorted(found, key=lambda hit: (bool(hit.role), not any(map(_acts, hit.sequel))))
+
+
+def _responses(sequel: list[Hit], error: Words) -> list[Hit]:
+    """Leave out a mere look. A long reply, or a later one, must also speak of the error."""
+    telling = {word for word in error if len(word) > 3 and word not in STOP_WORDS}
+
+    def responds(later: Hit) -> bool:
+        if later.kind == OUTCOME:
+            return not _LOOK.match(later.body)
+        said = prose.split_actions(later.body)[0]
+        is_reaction = later is sequel[0] and len(said) <= _REMEDY_CHARS
+        is_the_fix = bool(prose.edited_in(later.body)) and not _acts(sequel[0])
+        return is_reaction or is_the_fix or len(telling & _words(said)) >= _LEAST_WORDS
+
+    return list(filter(responds, sequel))
 
 
 def _acts(later: Hit) -> bool:
@@ -100,8 +128,13 @@ def _remedy(later: Hit, sought: str) -> str:
 
 def _same_error(hit: Found, lines: dict[Words, str]) -> str:
     """Return the hit's own line of the error, if it has at least half of what the error says."""
-    own = [(_words(line), line) for line in hit.body.splitlines() if line[:2] not in ("$ ", "> ")]
-    own = [(words, line) for words, line in own if not line.startswith("Ran: ")]
+    own = [
+        (_lasting_words(line), line)
+        for line in _lines(hit.body, 3 * _LINE_CHARS)
+        if not line.startswith(("$ ", "Ran: ") + ("> ",) * (hit.kind == OUTCOME))
+        and any(2 * len(words & _words(line)) > len(words) for words in lines)
+        and not (hit.kind == OUTCOME and _BOILERPLATE.search(line))
+    ]
     shared = {
         words: line
         for words, said in lines.items()
@@ -118,6 +151,15 @@ def _is_same(missing: Words, words: Words, line: str) -> bool:
     named = {word for name in _NAMED.findall(line) for word in _words(name)}
     spare = len(words) * _VARYING if len(words) >= _LONG else 0
     return len(missing) <= spare and not missing & named
+
+
+def _lines(text: str, chars: int) -> list[str]:
+    lines = (_TASK.sub("", line.strip()[: 2 * chars])[:chars] for line in text.splitlines())
+    return list(filter(None, lines))
+
+
+def _lasting_words(line: str) -> Words:
+    return _words(_CHANGING.sub(" ", INCIDENTAL.sub(" ", _IMPORTER.sub("", line))))
 
 
 def _words(text: str) -> Words:

@@ -22,7 +22,7 @@ _SPEAKERS = (Manner.PLAIN, Manner.REQUEST, Manner.REPLY)  # They are heard in th
 _WARNS = re.compile(
     r"(?i)\b(?:(?:do not|don'?t|never|must not|should not|shouldn'?t) (?:\w+ )?"
     r"(?:edit|touch|change|modify|remove|delete|commit)\w*|is (?:auto-?)?generated"
-    r"|(?:kept?|stays?) in sync|deliberately|intentionally|on purpose|(?:we|i) decided)\b"
+    r"|must (?:be kept|stay) in sync|on purpose|(?:we|i) decided)\b"
 )
 
 
@@ -36,8 +36,9 @@ def said_about(reader: Reader, path: str, filters: Filters) -> list[Found]:
     if not len(numbers):
         return []
     namesakes = {stored for (stored,) in select(reader.db, "path", "edit WHERE name = ?", name)}
+    # A name before `:12:` is a place in a compiler's message, which someone has pasted.
     mention = re.compile(
-        rf"(?<![\w.@/\\-])((?:[\w.@-]+[/\\]){{0,12}}){re.escape(name)}(?![\w/-]|\.\w)", re.I
+        rf"(?<![\w.@/\\-])((?:[\w.@-]+[/\\]){{0,12}}){re.escape(name)}(?![\w/-]|\.\w|:\d+:)", re.I
     )
 
     def names_it(text: str, needs_folder: bool) -> bool:

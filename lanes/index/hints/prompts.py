@@ -56,7 +56,8 @@ def bearing_on(reader: Reader, query: Query, is_opening: bool) -> list[Found]:
     bar = _FOR_A_QUESTION if is_question else _FOR_A_TASK if is_opening else _FOR_A_FOLLOW_UP
     # A task that only points at a file or a page has its subject there, and not in the prompt.
     own_words = terms(text if is_question else _POINTER.sub(" ", text[:CHARACTERS]))
-    if len(_subject([term for term in own_words if term.weight > PART_WEIGHT])) < _LEAST_SUBJECT:
+    named = len(_subject([term for term in own_words if term.weight > PART_WEIGHT]))
+    if named < _LEAST_SUBJECT:
         return []
     asked = structs.replace(query, limit=_CANDIDATES, readable=Sensitivity.NORMAL)
     findings = reader.search.findings(reader.db, reader.log.bodies, asked)
@@ -68,6 +69,8 @@ def bearing_on(reader: Reader, query: Query, is_opening: bool) -> list[Found]:
             closeness, share = bar if hit.role else _FOR_A_NOTE
             if findings.closeness < closeness or not _tells(hit, is_question):
                 continue
+            if hit.role and bar == _FOR_A_FOLLOW_UP and named == _LEAST_SUBJECT:
+                continue  # So short a follow-up takes its meaning from the turn before.
             if hit.role and not is_question:
                 hit.body = prose.split_actions(hit.body)[0]
             hit.excerpt, hit.matches = cut(hit, findings.terms, _PASSAGE_CHARS)

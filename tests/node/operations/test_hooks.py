@@ -113,6 +113,12 @@ def test_a_failure_brings_what_followed_the_same_error_and_no_other(laptop, shop
         assert told(laptop, "failure", shop, error=error) == ""
 
 
+def test_the_summary_that_ends_every_failed_run_is_no_error(laptop, shop):
+    run = "web:test: (pass) throws a validation error\n" * 9 + "Cached: 0 cached, 10 total\n1 fail"
+    work(laptop, shop, ("Test it", "Testing."), ("$ make test", run), ("", FIX))
+    assert told(laptop, "failure", shop, error=run) == ""
+
+
 def test_an_edit_brings_one_warning_about_that_very_file(laptop, shop):
     laptop.capture("api/schema.py is generated: edit the model instead", cwd=shop)
     laptop.capture("Keep api/schema.py sorted", cwd=shop, at="9d")

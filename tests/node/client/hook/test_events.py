@@ -115,6 +115,12 @@ def test_an_edit_is_reported_once_when_the_agent_can_take_context(agent, is_afte
     assert tool(agent, "Read", {"file_path": "a.py"}) is None
 
 
+def test_a_subagent_is_told_apart_from_its_parent():
+    event = {"session_id": "s", "agent_id": "a1", "tool_name": "Bash", "error": "no such table"}
+    request = request_for("tool", "claude-code", event)
+    assert (request["session"], request["subagent"]) == ("s", "a1")
+
+
 def test_what_is_sent_is_bounded_and_keeps_both_ends():
     long = "first \ud800" + "x\n" * 5_000_000 + "last"
     prompt = request_for("prompt", "codex", {"prompt": long})["prompt"]
