@@ -10,6 +10,7 @@ import json
 import statistics
 import tempfile
 import time
+import uuid
 from pathlib import Path
 
 from tests.bench.measuring import Shim, make_history, resident_mb, seconds, settle, time_each
@@ -75,7 +76,7 @@ def hooks(device, queries):
 
     def timed(name, event_for):
         def run(number):
-            event = {"cwd": str(folder), "session_id": f"{name}-{number}"}
+            event = {"cwd": str(folder), "session_id": str(uuid.uuid4())}
             return device.run("hook", name, input=json.dumps(event | event_for(number))).stdout
 
         return {"bytes": len(run(0).encode()), **time_each(run, range(1, len(queries)))}
