@@ -25,6 +25,8 @@ class MemberView(Struct):
     role: str
     this_device: bool
     recovery_key: bool = False
+    left: bool = False  # It took itself out, and nobody else has revoked it.
+    connected: bool = False  # Only the node knows this, and `lane/members` fills it in.
 
 
 class MemberList(Struct):
@@ -66,6 +68,7 @@ class Members:
             is_own = key == lane.identity.public
             view = MemberView(member.name, key.hex(), member.role.name.lower(), is_own)
             view.recovery_key = key in roster.recovery_keys
+            view.left = {envelope.author for envelope in roster.revokes.get(key, ())} == {key}
             (found.members if key in roster.members else found.removed).append(view)
         return found
 

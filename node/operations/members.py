@@ -82,7 +82,14 @@ class Rekeyed(Struct):
 @operation("lane/members", for_tenants=True)
 async def list_members(caller: Caller, request: InLane) -> MemberList:
     """List a lane's members."""
-    return caller.vault.members.of(request.lane)
+    found = caller.vault.members.of(request.lane)
+    if node := caller.owner_of:
+        lane = caller.vault.peering.lanes.get(caller.vault.lanes.id_of(request.lane))
+        links = node.network.links.syncing(lane) if lane else []
+        linked = {shared.member.key.hex() for _, shared in links if shared.member}
+        for member in found.members:
+            member.connected = member.key in linked
+    return found
 
 
 @operation("lane/revoke")

@@ -44,6 +44,10 @@ class CancelInvitations(Request, kw_only=True):
     lane: str | None = None
 
 
+class OfInvitation(Request, kw_only=True):
+    code: str  # A code, or its first four characters.
+
+
 class AtAddress(Request, kw_only=True):
     address: str
 
@@ -67,6 +71,15 @@ class OpenInvitation(Struct):
 
 class Invitations(Struct):
     invitations: list[OpenInvitation]
+
+
+class InvitationState(Struct):
+    open: bool
+    used_by: str | None  # This is the name of the device that joined with it.
+
+
+class Stopped(Struct):
+    stopped: int
 
 
 class JoinAnswer(Joined, kw_only=True):
@@ -97,6 +110,14 @@ async def list_invitations(caller: Caller, request: Request) -> Invitations:
     return Invitations([*map(_view, caller.node.network.invitations.still_open())])
 
 
+@operation("invite/show")
+async def show_invitation(caller: Caller, request: OfInvitation) -> InvitationState:
+    """Say whether a code still works, and which device has used it."""
+    invitations, slot = caller.node.network.invitations, pairing.read_slot(request.code)
+    is_open = any(each.code.startswith(slot) for each in invitations.still_open())
+    return InvitationState(is_open, invitations.used_by.get(slot))
+
+
 @operation("invite/cancel")
 async def cancel_invitations(caller: Caller, request: CancelInvitations) -> Invitations:
     """Make codes stop working, and list them."""
@@ -125,6 +146,12 @@ async def join(caller: Caller, request: Join) -> JoinAnswer:
         await vault.lanes.rescue_hidden()
         await CatchingUp(caller.node.network).run(dial=False)
     return JoinAnswer(**structs.asdict(joined), **structs.asdict(outcome))
+
+
+@operation("join/cancel")
+async def cancel_join(caller: Caller, request: Request) -> Stopped:
+    """Stop each join that has not yet entered its lane, and so has sent no shard."""
+    return Stopped(caller.node.network.stop_joins())
 
 
 @operation("sync")

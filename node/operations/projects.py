@@ -1,4 +1,4 @@
-"""Listing projects, joining two, and keeping one from being imported."""
+"""Listing projects, joining two, routing one, and keeping one from being imported."""
 
 import glob
 from typing import Annotated
@@ -6,12 +6,17 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from lanes.vault.projects import Change
+from node.common.config_file import ROUTE
 from node.common.projects import Project, keyless, project_key
+from node.common.settings import RouteSetting, about, variable_of
+from node.operations.config import Config, config
 from node.operations.context import Caller
 from node.operations.directory import Directory
 from node.operations.finding import one_project
+from node.operations.plans import Confirmable, Planned, Planner, listed
 from node.operations.registry import operation
 from node.operations.requests import Folder, Request
+from node.operations.sharing import NO_TAKING_BACK
 from protocol.errors import InvalidInput, NotAllowed
 
 Named = Annotated[
@@ -30,6 +35,12 @@ class Exclusion(Request, kw_only=True):
     cwd: Folder = ""
 
 
+class SetRoute(Confirmable, kw_only=True):
+    project: Named
+    lane: Annotated[str, about("The lane that gets the copies; without one, the route ends")] = ""
+    notes_only: Annotated[bool, about("Copy notes and decisions, and no messages")] = False
+
+
 class Listed(Struct):
     domain: str
     name: str
@@ -38,6 +49,7 @@ class Listed(Struct):
     folder: str  # This is where it lies on this device, if that is known.
     excluded: bool
     routes: list[str]  # This device copies it to these lanes.
+    notes_only: bool  # It has routes, and none of them copies messages.
 
 
 class Excluding(Struct):
@@ -57,6 +69,10 @@ class Changed(Struct):
     warnings: list[str] = []
 
 
+class Routed(Planned, kw_only=True):
+    summary: str = ""
+
+
 @operation("project/list")
 async def list_projects(caller: Caller, request: Request) -> ProjectList:
     """List the projects that have shards, are excluded or are routed, the largest first."""
@@ -64,7 +80,7 @@ async def list_projects(caller: Caller, request: Request) -> ProjectList:
     patterns, bindings = await caller.catalogue.exclusions(), caller.node.router.bindings
     projects = []
     for domain in directory.projects:
-        routes = (b for b in bindings.values() if b.route and directory.latest(b.domain) == domain)
+        routes = [b for b in bindings.values() if b.route and directory.latest(b.domain) == domain]
         found = Listed(
             *Project.of(domain),
             directory.shards[domain],
@@ -72,6 +88,7 @@ async def list_projects(caller: Caller, request: Request) -> ProjectList:
             "",
             bool(directory.matching(domain, patterns)),
             sorted(binding.setting.lane for binding in routes),
+            bool(routes) and all(binding.setting.notes_only for binding in routes),
         )
         if found.shards or found.excluded or found.routes:
             found.folder = directory.folder(domain)
@@ -149,6 +166,44 @@ async def include(caller: Caller, request: Exclusion) -> Changed:
     await caller.vault.projects.change([Change("include", *each) for each in rules])
     warnings = [f"{device} still excludes it in its own settings" for _, device in rules if device]
     return Changed(*Project.of(domain or key), warnings if rules else ["it was not excluded"])
+
+
+@operation("project/route")
+async def route(caller: Caller, request: SetRoute) -> Routed:
+    """Copy what this device stores of a project to a lane from now on, or stop doing so."""
+    _require_user(caller)
+    node, lane, planner, answer = caller.node, request.lane, Planner(request), Routed()
+    if "routes" in node.configuration.variables:
+        raise InvalidInput(f"{variable_of('routes')} sets the routes: change that variable")
+    project = await one_project(caller, request.project, "")
+    directory = await caller.catalogue.directory()
+    # The settings may spell the project in several ways, and the new route replaces them all.
+    earlier = [
+        spelling
+        for spelling, binding in node.router.bindings.items()
+        if directory.latest(binding.domain) == project.domain
+    ]
+    answer.summary = f"{project.name} is no longer copied; the copies that were made stay"
+    if lane:
+        await node.router.check(project.domain, RouteSetting(lane))
+        devices = [member.name for member in caller.vault.members.others_in(lane)]
+        what = "note and decision" if request.notes_only else "message, note and decision"
+        text = (
+            f"From now on, each {what} of {project.name} that this device stores is copied to "
+            f"{lane}, and so sent to {listed(devices) if devices else 'whoever joins it'}."
+        )
+        planner.will("send", text, lane, devices=devices, exactly=project.domain)
+        planner.irreversible.append(NO_TAKING_BACK)
+        planner.notes.append("What is stored already is not copied: `memlane share` does that.")
+        answer.summary = f"{project.name} is copied to {lane} from now on"
+    if planner.is_agreed(f"Route {project.name} to {lane}?", answer):
+        if lane:
+            value = {"lane": lane, "notes_only": True} if request.notes_only else lane
+            await config(caller, Config(key=ROUTE + project.domain, value=value))
+        for spelling in earlier:
+            if not lane or spelling != project.domain:
+                await config(caller, Config(key=ROUTE + spelling, unset=True))
+    return answer
 
 
 async def _resolve(

@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from lanes.vault import PERSONAL
 from node.common.settings import about
+from node.common.tools import TOOLS
 from node.importing import Report, ToolSummary
 from node.operations.context import Caller
 from node.operations.finding import Reading, filters_of
@@ -40,6 +41,8 @@ class Sources(msgspec.Struct):
     sources: dict[str, ToolSummary]
     scanned: bool
     watching: bool
+    stored: dict[str, int]  # These are the personal lane's shards by tool, whatever files remain.
+    excluded: list[str]  # The settings keep these tools out.
 
 
 @operation("scan")
@@ -56,7 +59,15 @@ async def scan(caller: Caller, request: Scan) -> Report:
 async def sources(caller: Caller, request: Request) -> Sources:
     """Say what was found in each agent's history."""
     scanned = await caller.importer.has_scanned()
-    return Sources(await caller.importer.summary(), scanned, scanned and caller.node.settings.watch)
+    settings, everything = caller.node.settings, Reading(lane=PERSONAL, retracted=True)
+    agents = (await caller.vault.facets(await filters_of(caller, everything)))["agent"]
+    return Sources(
+        await caller.importer.summary(),
+        scanned,
+        scanned and settings.watch,
+        {agent: shards for agent, shards in agents if agent in TOOLS},
+        list(settings.exclude_tools),
+    )
 
 
 @operation("import", for_tenants=True)

@@ -38,6 +38,7 @@ class Network:
         self.listen = Address.parse(settings.listen, listening=True)
         self.book = AddressBook(vault.folder / "peers.json")
         self.invitations = Invitations(vault)
+        self.stoppable_joins: set[asyncio.Timeout] = set()
         self.links: Links = Links(vault, self.book, lambda: self.port.number)
         self.dialler = Dialler(self.links, vault.supervisor)
         handlers: dict[str, Handler] = {
@@ -165,6 +166,13 @@ class Network:
             yield
         finally:
             self._searches -= 1
+
+    def stop_joins(self) -> int:
+        """Stop the joins that have not entered their lane yet, and return their number."""
+        stopped, self.stoppable_joins = self.stoppable_joins, set()
+        for timeout in stopped:
+            timeout.reschedule(0)
+        return len(stopped)
 
     async def invite(self, lane_id: bytes, role: Role) -> str:
         lane = self.vault.peering.lanes[lane_id]

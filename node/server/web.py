@@ -116,8 +116,13 @@ _NODE = (
     "scan",
     "invite",
     "invite/list",
+    "invite/show",
     "invite/cancel",
     "join",
+    "join/cancel",
+    "recovery-key",
+    "injections",
+    *(f"project/{name}" for name in ("list", "alias", "exclude", "include", "route")),
     "sync",
     "web/signout",
 )
@@ -146,6 +151,6 @@ async def require_permitted(request: web.Request) -> None:
         if isinstance(fields, dict) and (
             fields.get("cwd")
             or fields.get("variables")
-            or os.path.isabs(str(fields.get("project")))
+            or any(os.path.isabs(str(fields.get(name))) for name in ("project", "old", "new"))
         ):
             raise NotAllowed("the web app may not name folders: give a project's name")

@@ -25,6 +25,7 @@ class Invitations:
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
         self._by_slot: dict[str, Invitation] = {}
+        self.used_by: dict[str, str] = {}  # This names the device that joined, by its code's slot.
 
     def __bool__(self) -> bool:
         return bool(self._recent())
@@ -34,6 +35,7 @@ class Invitations:
 
     async def open(self, lane: Lane, role: Role) -> str:
         self._by_slot = self._recent()
+        self.used_by = {slot: name for slot, name in self.used_by.items() if slot in self._by_slot}
         if len(self.still_open()) >= OPEN_AT_ONCE:
             raise NotAllowed(
                 f"{OPEN_AT_ONCE} invitations are open: `memlane invite --cancel` closes them"
@@ -84,6 +86,7 @@ class Invitations:
         await wire.send(inviter.offer_terms(await wire.receive(STEP_SECONDS), time.time()))
         proved()  # The joiner knows the code, so the limits on strangers no longer apply.
         terms, wire.assembler.trusted = inviter.invitation.terms, True
+        slot = inviter.invitation.code[: pairing.SLOT_CHARS]
         while isinstance(
             request := inviter.read_request(await wire.receive(THINKING_SECONDS), time.time()),
             Compare,
@@ -92,6 +95,7 @@ class Invitations:
         try:
             lane = self._vault.peering.lanes[terms.lane]
             if request.previous in lane.roster.members:
+                self.used_by[slot] = request.device
                 await wire.send(inviter.reply(Welcome([], [], [])))
                 return
             joiner = (request.member, request.device, terms.role)
@@ -99,5 +103,6 @@ class Invitations:
         except (KeyError, MemlaneError) as error:
             logger.error("could not admit a device: %s", error)
             raise PairingRefused("failed") from None
+        self.used_by[slot] = request.device
         logger.info("admitted %s as %s", request.member.hex()[:8], terms.role.name.lower())
         await wire.send(inviter.reply(welcome))

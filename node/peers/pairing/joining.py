@@ -1,5 +1,6 @@
 """The joiner's side of pairing: agree terms, enter the lane, receive it."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -62,8 +63,28 @@ class Joining:
         self._network, self._vault = network, network.vault
         self._code, self._device, self._keep = code, check_name(device, "device"), keep
         self._is_agreed = is_agreed
+        self._stop = asyncio.timeout(None)  # `Network.stop_joins` makes it expire.
+        self._has_asked = False  # The inviter has been asked to admit this device.
 
     async def run(self, at: Address | None) -> Joined:
+        try:
+            async with self._stop:
+                self._network.stoppable_joins.add(self._stop)
+                return await self._pair(at)
+        except TimeoutError:
+            if not self._stop.expired():
+                raise
+            raise self._cancelled() from None
+        finally:
+            self._network.stoppable_joins.discard(self._stop)
+
+    def _cancelled(self) -> MemlaneError:
+        spent = ". The code may be used up, and the inviter may list this device as a member"
+        return MemlaneError(
+            "the join was cancelled, and no shard was sent" + spent * self._has_asked
+        )
+
+    async def _pair(self, at: Address | None) -> Joined:
         address = at or await Search(self._network, self._code).run()
         try:
             async with dial(address, "/pair", STEP_SECONDS) as wire:
@@ -109,13 +130,17 @@ class Joining:
     ) -> None:
         if placement.merges:
             self._network.invitations.cancel(placement.merges.id)
-        seed = os.urandom(32)
+        seed, self._has_asked = os.urandom(32), True
         try:
             await wire.send(joiner.request(Identity(seed).public, self._device, placement.previous))
             welcome = joiner.read_welcome(await wire.receive(STEP_SECONDS))
         except Unreachable as error:
             again = "nothing here has changed; run `memlane invite` there for a new code"
             raise Unreachable(f"{error}, and {again}") from None
+        # Entering the lane starts the sync, so from here on the join cannot be taken back.
+        if self._stop not in self._network.stoppable_joins:
+            raise self._cancelled()
+        self._network.stoppable_joins.remove(self._stop)
         await self._vault.peering.enter(terms, seed, welcome, self._keep)
 
     async def _receive(self, terms: Terms, joined: Joined) -> None:

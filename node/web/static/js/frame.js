@@ -40,13 +40,14 @@ function showFailure() {
   fill(byId("offline"), failure && prose(sentence(failure.message) + advice));
 }
 
-function showPresence({ device, shards, peers, lanes, unindexed }) {
+function showPresence({ device, shards, peers, lanes, unindexed, problems, advice }) {
   const connected = peers.filter((peer) => peer.connected).length;
   const lines = [
     count(shards, "shard") + (unindexed ? ", indexing…" : ""),
-    peers.length > 0 && `${connected} of ${count(peers.length, "peer")} connected`,
+    peers.length > 0 && !failure && `${connected} of ${count(peers.length, "peer")} connected`,
   ].filter(Boolean);
-  byId("attention").hidden = !lanes.some(needsDecision);
+  const hasFault = problems.length > 0 || advice.some(({ level }) => level === "fault");
+  byId("attention").hidden = !hasFault && !lanes.some(needsDecision);
   if (!presenceChanged([device, lines, !failure])) return;
   const name = h("strong", h(failure ? "i.dot" : "i.dot.good"), h("span", device));
   fill(

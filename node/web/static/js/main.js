@@ -13,6 +13,8 @@ const VIEWS = new Map([
   ["search", () => searchView],
   ["timeline", async () => (await import("./browse/timeline.js")).timelineView],
   ["devices", async () => (await import("./devices/page.js")).devicesView],
+  ["projects", async () => (await import("./projects/page.js")).projectsView],
+  ["hooks", async () => (await import("./hooks.js")).hooksView],
   ["sources", async () => (await import("./sources.js")).sourcesView],
 ]);
 const byId = (id) => document.getElementById(id);

@@ -4,13 +4,24 @@ import { call } from "./api.js";
 import { openDialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { capital, number, sentence, titleOf } from "./format.js";
+import { holdOpen } from "./underway.js";
 import { button, prose, toast } from "./widgets.js";
 
-/** Calls `done` with the answer once the operation has been carried out. */
-export async function carryOut(operation, fields, { verb, danger = true, done }, confirmed = null) {
-  const answer = await call(operation, { ...fields, plan: confirmed });
-  const again = (chosen, id) => carryOut(operation, chosen, { verb, danger, done }, id);
+/**
+ * Calls `done` with the answer once the operation has been carried out. If the operation can be
+ * stopped on its way, `stop` asks for that.
+ */
+export async function carryOut(operation, fields, options, confirmed = null) {
+  const { verb, danger = true, done, stop } = options;
+  const asked = call(operation, { ...fields, plan: confirmed });
+  const asking = [...document.querySelectorAll("dialog[open]")].at(-1);
+  const { answer, wasCancelled } = asking
+    ? await holdOpen(asking, asked, stop)
+    : { answer: await asked };
+  if (answer.done && wasCancelled) toast("It was too late to cancel.", "warn");
   if (answer.done) return done(answer);
+  if (wasCancelled) return;
+  const again = (chosen, id) => carryOut(operation, chosen, options, id);
   const { plan } = answer;
   async function take({ option }) {
     await again({ ...fields, [option]: true });

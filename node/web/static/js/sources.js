@@ -1,11 +1,12 @@
 // What was found in each agent's history, and scanning for more.
 
-import { call, coalesced } from "./api.js";
-import { changes, fill, h } from "./dom.js";
+import { call } from "./api.js";
+import { h } from "./dom.js";
 import { count, number } from "./format.js";
+import { live, page, section } from "./live.js";
 import { progressBar } from "./progress.js";
-import { on, refreshStatus, status } from "./status.js";
-import { badge, button, command, empty, failed, loading, toast } from "./widgets.js";
+import { refreshStatus, status } from "./status.js";
+import { badge, button, command, empty, toast } from "./widgets.js";
 
 const TOOLS = new Map([
   ["claude-code", "Claude Code"],
@@ -23,7 +24,8 @@ const TOOLS = new Map([
   ["qwen-code", "Qwen Code"],
   ["vscode-chat", "VS Code chat"],
 ]);
-const COLUMNS = { found: "Files", imported: "Messages", redactions: "Redactions" };
+const COLUMNS = { stored: "Shards kept", found: "Files here", redactions: "Redactions in them" };
+const NO_FILES = { found: 0, redactions: 0, not_understood: 0, not_understood_files: [] };
 
 export async function scan() {
   location.hash = "#/sources";
@@ -38,50 +40,45 @@ export async function scan() {
 }
 
 export function sourcesView(signal) {
-  const content = h("div.stack", loading());
-  const changed = changes();
-  const refresh = coalesced(async () => {
-    try {
-      const found = await call("sources");
-      if (changed([found, status?.unembedded])) fill(content, summary(found));
-    } catch (error) {
-      changed(null);
-      fill(content, failed(error, refresh));
-    }
-  });
-  on("status", refresh, signal);
-  const heading = h("div", h("h1", "Sources"), h("p", "Your agents’ histories on this machine."));
-  const top = h("header.title", heading, button("Scan now", scan, { style: "primary" }));
-  const others = h(
-    "section",
-    h("h2.label", "Anything else"),
+  const load = async () => ({ ...(await call("sources")), unembedded: status?.unembedded });
+  const others = section(
+    "Anything else",
+    null,
     h("p.muted", "Chat exports, Markdown and JSON Lines are imported from the terminal."),
     command("memlane import FILE"),
   );
-  return { element: h("div.page", h("div.stack", top, progressBar(signal), content, others)) };
+  const action = button("Scan now", scan, { style: "primary" });
+  const content = [progressBar(signal), live(signal, load, summary).element, others];
+  return page("Sources", "Your agents’ histories on this machine.", action, content);
 }
 
-function summary({ sources, scanned, watching }) {
-  const tools = Object.entries(sources);
-  const names = (list) => list.map(([, name]) => name).join(", ");
-  if (!tools.length) {
+function summary({ sources, stored, excluded, scanned, watching, unembedded }) {
+  const known = new Set([...Object.keys(sources), ...Object.keys(stored), ...excluded]);
+  const absent = [...TOOLS].filter(([tool]) => !known.has(tool)).map(([, name]) => name);
+  if (!known.size) {
     const heading = scanned ? "No histories were found" : "Nothing has been scanned yet";
-    return h("div.card", empty("inbox", heading, `A scan looks for ${names([...TOOLS])}.`));
+    return h("div.card", empty("inbox", heading, `A scan looks for ${absent.join(", ")}.`));
   }
-  const total = (column) => tools.reduce((sum, [, tool]) => sum + tool[column], 0);
+  const tools = [...known].sort().map((tool) => ({
+    ...NO_FILES,
+    ...(!excluded.includes(tool) && sources[tool]),
+    name: TOOLS.get(tool) ?? tool,
+    stored: stored[tool] ?? 0,
+    isExcluded: excluded.includes(tool),
+  }));
+  const total = (column) => tools.reduce((sum, tool) => sum + tool[column], 0);
   const figure = ([column, label]) => h("div.card", h("b", number(total(column))), label);
-  const absent = [...TOOLS].filter(([tool]) => !(tool in sources));
   const notes = [
+    "Shards come from all of your devices, count once, and are kept when their files go.",
     watching ? "New messages are imported as they are written." : "New messages wait for a scan.",
-    status?.unembedded > 0 &&
-      `${count(status.unembedded, "shard")} can be found only by keyword for now.`,
-    absent.length > 0 && `Nothing was found for ${names(absent)}.`,
+    unembedded > 0 && `${count(unembedded, "shard")} can be found only by keyword for now.`,
+    scanned && absent.length > 0 && `No history is known for ${absent.join(", ")}.`,
   ];
   return [
     h("div.figures", Object.entries(COLUMNS).map(figure)),
     h("section", table(tools), h("p.muted", notes.filter(Boolean).join(" "))),
     unread(
-      tools.flatMap(([, tool]) => tool.not_understood_files),
+      tools.flatMap((tool) => tool.not_understood_files),
       total("not_understood"),
     ),
   ];
@@ -89,11 +86,13 @@ function summary({ sources, scanned, watching }) {
 
 function table(tools) {
   const head = ["Agent", ...Object.values(COLUMNS)].map((name) => h("th", { scope: "col" }, name));
-  const rows = tools.map(([name, tool]) => {
-    const flag =
-      tool.not_understood > 0 && badge(`${number(tool.not_understood)} not understood`, "warn");
+  const rows = tools.map((tool) => {
+    const flags = [
+      tool.isExcluded ? badge("Excluded", "warn") : !tool.found && badge("No files here"),
+      tool.not_understood > 0 && badge(`${number(tool.not_understood)} not understood`, "warn"),
+    ];
     const cells = Object.keys(COLUMNS).map((column) => h("td", number(tool[column])));
-    return h("tr", h("th", { scope: "row" }, TOOLS.get(name) ?? name, flag), cells);
+    return h("tr", h("th", { scope: "row" }, tool.name, flags), cells);
   });
   return h("div.card.table", h("table.counts", h("thead", h("tr", head)), h("tbody", rows)));
 }

@@ -45,6 +45,10 @@ export function command(text) {
 
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 
+export function notice(message, tone = "warn") {
+  return h(`p.banner.${tone}`, icon("alert"), h("span", prose(message)));
+}
+
 export function badgesOf(shard) {
   return [
     shard.sensitivity !== "normal" && badge([icon("lock"), shard.sensitivity], "warn"),

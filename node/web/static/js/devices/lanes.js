@@ -8,7 +8,7 @@ import { badge, button, facts, field } from "../widgets.js";
 import { confirmChange } from "./decisions.js";
 import { invite } from "./pairing.js";
 
-export function laneCard(lane, { members, removed }) {
+export function laneCard(lane, { members, removed }, { peers, isLive }) {
   const { name, role } = lane;
   const act = (label, action, style, key = name) =>
     button(label, action, { style, key: `${label} ${key}` });
@@ -31,14 +31,39 @@ export function laneCard(lane, { members, removed }) {
   const current = members.map((member) => {
     const removable =
       role === "admin" && act("Revoke", () => revoke(member.key), "danger", name + member.key);
-    return memberRow(member, member.this_device ? badge("This device") : removable);
+    const end = member.this_device ? badge("This device") : removable;
+    return memberRow(member, end, isLive && absence(member, peers));
   });
-  const former = removed.map((member) => memberRow(member, badge("Removed", "bad")));
+  // A device gets a new key each time it rejoins, so each name is listed only once.
+  const byName = new Map(removed.map((member) => [member.name, member]));
+  for (const member of members) byName.delete(member.name);
+  const former = [...byName.values()].map((member) =>
+    memberRow(member, member.left ? badge("Left") : badge("Removed", "bad")),
+  );
   return h("ul.card.rows.lane", { "aria-label": name }, top, current, former);
 }
 
-function memberRow({ name, role, key }, end) {
-  return h("li.member", h("div", h("span", name), facts(role, h("code", key.slice(0, 8)))), end);
+/** A reader or keeper cannot write that it has left, and nor can a device that left while away. */
+function absence({ name, this_device, recovery_key, connected }, peers) {
+  if (this_device || recovery_key || connected) return null;
+  const peer = peers.find((each) => each.name === name);
+  const successor = peer && successorOf(peer, peers);
+  return successor
+    ? `${successor.name} now answers at its address. If this is its key from before it rejoined, ` +
+        "an admin can revoke it."
+    : "Not connected. If it has left unheard, it stays listed until an admin revokes it.";
+}
+
+/** The peer that is connected in this one's place, as a device is once it has rejoined. */
+export function successorOf({ connected, address, lanes }, peers) {
+  if (connected || !address) return null;
+  const hasItsLanes = (other) => lanes.every((lane) => other.lanes.includes(lane));
+  return peers.find((other) => other.connected && other.address === address && hasItsLanes(other));
+}
+
+function memberRow({ name, role, key }, end, note) {
+  const about = facts(role, h("code", key.slice(0, 8)));
+  return h("li.member", h("div", h("span", name), about, note && h("small.muted", note)), end);
 }
 
 export function createLane() {
@@ -47,6 +72,6 @@ export function createLane() {
     title: "New lane",
     body: field("Name", h("input", { name: "lane", required: true }), hint),
     verb: "Create",
-    submit: (form) => call("lane/create", form),
+    submit: ({ lane }) => call("lane/create", { lane: lane.trim() }),
   });
 }

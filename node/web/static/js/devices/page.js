@@ -1,92 +1,110 @@
 // Devices and lanes, live.
 
-import { call, coalesced } from "../api.js";
-import { changes, fill, h, icon } from "../dom.js";
+import { call } from "../api.js";
+import { h, icon } from "../dom.js";
 import { count, sentence } from "../format.js";
+import { live, page, section } from "../live.js";
 import { progressBar } from "../progress.js";
-import { on, refreshStatus, status } from "../status.js";
-import { badge, button, facts, failed, loading, prose, toast } from "../widgets.js";
+import { failure, refreshStatus, status } from "../status.js";
+import { badge, button, facts, notice, prose, toast } from "../widgets.js";
 import { decisions } from "./decisions.js";
-import { createLane, laneCard } from "./lanes.js";
-import { invite, join } from "./pairing.js";
+import { createLane, laneCard, successorOf } from "./lanes.js";
+import { invitationRow, invite, join } from "./pairing.js";
+import { recoveryCard } from "./recovery.js";
 
+// These states have a card with buttons instead of the node's advice.
+const DECIDED_HERE = ["held", "braked", "contested"];
 const isPersonal = (lane) => lane.name === "personal";
 
 export function devicesView(signal) {
-  const content = h("div.stack", loading());
-  const changed = changes();
-  const refresh = coalesced(async () => {
-    if (!status) return;
-    const { device, problems } = status;
+  let last = null;
+  async function load() {
+    if (failure && !last) throw failure;
+    if (failure) return { ...last, invitations: [], isLive: false };
+    if (!status) return null;
+    const { device, listening, problems, advice, warnings } = status;
     const lanes = status.lanes.toSorted((a, b) => isPersonal(b) - isPersonal(a));
     const peers = status.peers.map((peer) => ({ ...peer, bytes_moved: null }));
-    if (!changed([lanes, peers, problems])) return;
-    try {
-      const rosters = await Promise.all(
-        lanes.map(({ name }) => call("lane/members", { lane: name })),
-      );
-      fill(
-        content,
-        problems.map((text) => h("p.banner", icon("alert"), h("span", prose(sentence(text))))),
-        lanes.map(decisions),
-        section(
-          "Devices",
-          peers.length > 0 && button("Sync now", sync, { style: "quiet" }),
-          h("ul.card.rows", ownRow(device, peers), peers.map(peerRow)),
-        ),
-        section(
-          "Lanes",
-          button("New lane", createLane, { style: "quiet", symbol: "plus" }),
-          lanes.map((lane, index) => laneCard(lane, rosters[index])),
-        ),
-      );
-    } catch (error) {
-      changed(null);
-      fill(content, failed(error, refresh));
-    }
-  });
-  on("status", refresh, signal);
-  const top = h(
-    "header.title",
-    h("div", h("h1", "Devices and lanes"), h("p", "Who shares this memory, and who is in step.")),
-    h(
-      "div.actions",
-      button("Join with a code", join),
-      button("Invite a device", () => invite(), { style: "primary" }),
+    const [{ invitations }, ...rosters] = await Promise.all([
+      call("invite/list"),
+      ...lanes.map(({ name }) => call("lane/members", { lane: name })),
+    ]);
+    last = { device, listening, problems, advice, warnings, lanes, peers, rosters };
+    return { ...last, invitations, isLive: true };
+  }
+  const actions = [
+    button("Join with a code", join),
+    button("Invite a device", () => invite(), { style: "primary" }),
+  ];
+  const content = [progressBar(signal), live(signal, load, overview).element];
+  return page("Devices and lanes", "Who shares this memory, and who is in step.", actions, content);
+}
+
+function overview(state) {
+  const { lanes, peers, rosters, invitations, isLive } = state;
+  const others = peers
+    .filter((peer) => !successorOf(peer, peers))
+    .map((peer) => peerRow(peer, isLive));
+  return [
+    faults(state),
+    lanes.map(decisions),
+    section(
+      "Devices",
+      peers.length > 0 && button("Sync now", sync, { style: "quiet" }),
+      h("ul.card.rows", ownRow(state), others),
     ),
-  );
-  return { element: h("div.page", h("div.stack", top, progressBar(signal), content)) };
+    invitations.length > 0 &&
+      section("Open invitations", null, h("ul.card.rows", invitations.map(invitationRow))),
+    section(
+      "Lanes",
+      button("New lane", createLane, { style: "quiet", symbol: "plus" }),
+      lanes.map((lane, index) => laneCard(lane, rosters[index], state)),
+    ),
+    section("Recovery key", null, recoveryCard(lanes)),
+  ];
+}
+
+function faults({ problems, advice, warnings, isLive }) {
+  const advised = advice
+    .filter(({ state }) => !DECIDED_HERE.includes(state))
+    .map(({ lane, level, text }) =>
+      notice(`Lane ${lane}: ${text}.`, level === "fault" ? "bad" : "warn"),
+    );
+  const found = [
+    ...problems.map((text) => notice(sentence(text), "bad")),
+    ...advised,
+    ...warnings.map((text) => notice(sentence(text))),
+  ];
+  const none = isLive ? "The node reports no faults." : "The node is not answering.";
+  return section("Faults and advice", null, found.length ? found : h("p.muted", none));
 }
 
 async function sync() {
   const { peers } = await call("sync");
-  const reached = peers.filter((peer) => peer.connected).length;
-  toast(reached ? `In step with ${count(reached, "device")}.` : "No device could be reached.");
+  const reached = peers.filter((peer) => peer.connected && !peer.apart.length).length;
+  toast(reached ? `In step with ${count(reached, "device")}.` : "No device is in step.");
   await refreshStatus();
-}
-
-function section(name, action, content) {
-  return h("section", h("div.title", h("h2.label", name), action), content);
 }
 
 function deviceRow(name, about, state) {
   return h("li", h("span.avatar", icon("device")), h("div", h("strong", name), about), state);
 }
 
-function ownRow(name, peers) {
-  const about = facts(peers.length ? status.listening : "Not paired with any other yet");
-  return deviceRow(name, about, badge("This device"));
+function ownRow({ device, listening, peers }) {
+  const about = facts(peers.length ? listening : "Not paired with any other yet");
+  return deviceRow(device, about, badge("This device"));
 }
 
-function peerRow(peer) {
+function peerRow(peer, isLive) {
   const about = [
     facts(peer.name && peer.address, peer.lanes.join(", ")),
     peer.error && h("p.muted", prose(sentence(peer.error))),
   ];
-  return deviceRow(peer.name || peer.address, about, standing(peer));
+  return deviceRow(peer.name || peer.address, about, isLive ? standing(peer) : badge("Unknown"));
 }
 
-function standing({ connected, to_send, to_receive }) {
+function standing({ connected, to_send, to_receive, apart }) {
+  if (apart.length) return badge(`No longer shares ${apart.join(", ")}`, "warn");
   if (!connected) return badge([h("i.dot"), "Not connected"]);
   if (!to_send && !to_receive) return badge([h("i.dot.good"), "In step"], "good");
   return [

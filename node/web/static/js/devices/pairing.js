@@ -1,12 +1,12 @@
 // Inviting another device, and joining one.
 
-import { call } from "../api.js";
+import { call, coalesced } from "../api.js";
 import { openDialog } from "../dialog.js";
-import { h } from "../dom.js";
-import { clock } from "../format.js";
+import { changes, fill, h } from "../dom.js";
+import { clock, sentence } from "../format.js";
 import { carryOut } from "../plan.js";
-import { on, status } from "../status.js";
-import { command, field, select, toast } from "../widgets.js";
+import { on, refreshStatus, status } from "../status.js";
+import { button, command, facts, field, notice, select, toast } from "../widgets.js";
 
 const ROLES = [
   ["admin", "Admin: reads, writes, invites and removes"],
@@ -14,6 +14,10 @@ const ROLES = [
   ["reader", "Reader: reads everything"],
   ["keeper", "Keeper: relays, and reads only titles and tags"],
 ];
+const CLOSED =
+  "This code no longer works. It has expired, was withdrawn or guessed at too often, " +
+  "or the node has restarted. Make a new one.";
+const UNKNOWN = "The node is not answering. A code ends when its node stops.";
 const usualRole = (lane) => (lane === "personal" ? "admin" : "writer");
 
 export function invite(chosen) {
@@ -30,33 +34,42 @@ export function invite(chosen) {
   });
 }
 
-function showCode({ code, lane, role, expires, addresses }) {
-  const members = () => status.lanes.find(({ name }) => name === lane)?.members;
-  const before = members();
+function showCode({ code, lane, role, expires, addresses, warnings }) {
   const places = addresses.slice(0, 3).map((address, at) => [at > 0 && " or ", h("code", address)]);
-  const dialog = openDialog({
-    title: "Enter this code on the other device",
-    body: [
-      h("output.pairing-code", { "aria-label": "Pairing code" }, code),
-      command(`memlane join ${code}`),
-      h(
-        "p",
-        "It joins ",
-        h("strong", lane),
-        ` as ${role}. The code works once, until ${clock(expires)}.`,
-      ),
-      places.length > 0 &&
-        h("p.muted", "If it cannot find this device, the address is ", places, "."),
-    ],
-  });
+  const working = h(
+    "div.invitation",
+    h("output.pairing-code", { "aria-label": "Pairing code" }, code),
+    command(`memlane join ${code}`),
+    h(
+      "p",
+      "It joins ",
+      h("strong", lane),
+      ` as ${role}. The code works once, until ${clock(expires)}.`,
+    ),
+    places.length > 0 &&
+      h("p.muted", "If it cannot find this device, the address is ", places, "."),
+    warnings.map((text) => notice(sentence(text))),
+  );
+  const body = h("div", { "aria-live": "polite" }, working);
+  const dialog = openDialog({ title: "Enter this code on the other device", body });
   const closed = new AbortController();
   dialog.addEventListener("close", () => closed.abort());
-  function closeOnceJoined() {
-    if (members() <= before) return;
+  const changed = changes();
+  const follow = coalesced(async () => {
+    const state = await call("invite/show", { code }).catch(() => null);
+    if (closed.signal.aborted || !changed(state)) return;
+    if (!state?.used_by) return fill(body, state?.open ? working : notice(state ? CLOSED : UNKNOWN));
     dialog.close();
-    toast(`A device has joined ${lane}.`);
-  }
-  on("status", closeOnceJoined, closed.signal);
+    toast(`${state.used_by} has joined ${lane}.`);
+  });
+  on("status", follow, closed.signal);
+}
+
+export function invitationRow({ slot, lane, role, expires }) {
+  const withdraw = () => call("invite/cancel", { code: slot }).then(refreshStatus);
+  const about = facts(`${lane}, as ${role}`, `until ${clock(expires)}`);
+  const options = { style: "danger", key: `Withdraw ${slot}` };
+  return h("li", h("div", h("code", `${slot}-…`), about), button("Withdraw", withdraw, options));
 }
 
 export function join() {
@@ -70,7 +83,8 @@ export function join() {
     verb: "Join",
     submit({ code, at }) {
       const fields = { code, at: at.trim() || null };
-      return carryOut("join", fields, { verb: "Merge and join", done: reportJoined });
+      const stop = () => call("join/cancel");
+      return carryOut("join", fields, { verb: "Merge and join", done: reportJoined, stop });
     },
   });
 }
