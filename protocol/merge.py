@@ -10,6 +10,9 @@ from protocol.facts import Role
 from protocol.sealing import Plain
 
 USEFUL, WRONG = "useful", "wrong"
+REPLACES = "replaces"  # A mark of this kind takes the place of its device's earlier marks.
+# None leaves an expiry as it is, so this `valid_until`, the start of the year 9999, lifts one.
+NO_EXPIRY = 253_370_764_800_000_000
 _SINGLE_VALUES = ("kind", "domain", "project", "source", "role", "agent", "user", "branch")
 _KINDS = frozenset(Kind)
 _rank = attrgetter("rank")
@@ -55,6 +58,7 @@ class Shard(Struct, gc=False):
     useful: int = 0
     wrong: int = 0
     links: Sequence[Stored] = ()
+    marks: Sequence[Stored] = ()
 
 
 def tombstones(entries: Iterable[Stored]) -> list[Stored]:
@@ -93,9 +97,8 @@ def merge(entries: Sequence[Stored], as_of: int | None = None) -> Shard | None:
     shard.sensitivity = min(strictest, Sensitivity.SECRET)
     _merge_captures(shard, captures)
     dated = (e.opened.content for e in reversed(alive) if e.kind in (Kind.CAPTURE, Kind.VERIFY))
-    shard.content.valid_until = next(
-        (content.valid_until for content in dated if content.valid_until is not None), None
-    )
+    until = next((each.valid_until for each in dated if each.valid_until is not None), None)
+    shard.content.valid_until = None if until == NO_EXPIRY else until
     retracts, notes = _highest_each(by_kind[Kind.RETRACT]), by_kind[Kind.AMEND]
     if all(any(retract.reaches(capture) for retract in retracts) for capture in captures):
         shard.retraction = max((r for r in retracts if any(map(r.reaches, captures))), key=_rank)
@@ -104,7 +107,8 @@ def merge(entries: Sequence[Stored], as_of: int | None = None) -> Shard | None:
         notes = [n for n in notes if not any(r.reaches(n) and r.rank > n.rank for r in writers)]
     shard.amendments = _distinct(notes)
     shard.verification = next(reversed(by_kind[Kind.VERIFY]), None)
-    verdicts = [mark.opened.content.body for mark in _distinct(by_kind[Kind.MARK])]
+    shard.marks = _standing(_distinct(by_kind[Kind.MARK]))
+    verdicts = [mark.opened.content.body for mark in shard.marks]
     shard.useful, shard.wrong = verdicts.count(USEFUL), verdicts.count(WRONG)
     shard.links = _distinct(by_kind[Kind.LINK])
     return shard
@@ -139,6 +143,18 @@ def _highest_each(verbs: Iterable[Stored]) -> list[Stored]:
     """
     ascending = sorted(verbs, key=attrgetter("generation", "rank"))
     return list({verb.author: verb for verb in ascending}.values())
+
+
+def _standing(marks: Iterable[Stored]) -> list[Stored]:
+    """Drop the marks that were replaced. Copies have one author, so `origin` tells them apart."""
+    by_device: dict[tuple[bytes, str], list[Stored]] = {}
+    for mark in marks:
+        said = mark.opened.content
+        earlier = by_device.setdefault((mark.author, said.origin), [])
+        if said.kind == REPLACES:
+            earlier.clear()
+        earlier.append(mark)
+    return [mark for each in by_device.values() for mark in each]
 
 
 def _distinct(entries: Iterable[Stored]) -> list[Stored]:

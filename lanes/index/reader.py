@@ -105,6 +105,9 @@ class Reader:
             at = numbers.index(number) if number in numbers else 0
             shown.before = self.hits(numbers[:at], filters, around)
             shown.after = self.hits(numbers[at + 1 :], filters, around)
+        for mark in shard.marks:
+            if mark.author == trail.lane.identity.public and not mark.opened.content.origin:
+                shown.own_mark = mark.opened.content.body
         accessed.append(number)
         shown.accesses = self.search.accesses(self.db, number) + accessed.count(number)
         return shown

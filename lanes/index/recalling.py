@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from lanes.index.passages import Budget
 from lanes.index.reader import Reader
@@ -15,7 +15,13 @@ PROMPTED, PROMPT_BYTES = 3, 160  # This many bring a short passage of the prompt
 DOUBT_BYTES = 200  # This is left for saying that nothing is close, and which words are unknown.
 
 
+class Passage(Struct):
+    excerpt: str
+    matches: list[tuple[int, int]]
+
+
 class Found(Hit, kw_only=True):
+    amendment: Passage | None = None  # This is from the one that matches best, or else the latest.
     prompt: Hit | None = None  # This is what the person had asked, if the hit answers it.
     sequel: list[Hit] = []  # For a prompt this is its answer, and for a failure what was done.
 
@@ -70,6 +76,11 @@ class _Answer:
         if width := self._showing.excerpt_chars:
             for each in (one for hit in hits for one in (hit, hit.prompt, *hit.sequel) if one):
                 each.excerpt, each.matches = passage(each.body, self._terms, width)
+            for hit in hits:
+                notes = (
+                    Passage(*passage(n.text, self._terms, width)) for n in hit.amendments[::-1]
+                )
+                hit.amendment = max(notes, key=lambda note: len(note.matches), default=None)
         return hits
 
     def within(self, showing: Budgeted) -> tuple[list[Found], int]:

@@ -114,6 +114,7 @@ class Shown(Hit, kw_only=True):
     before: list[Hit] = []  # its neighbours in the thread
     after: list[Hit] = []
     accesses: int = 0  # on this node
+    own_mark: str = "none"  # this device's latest verdict
 
 
 class Events(Struct):

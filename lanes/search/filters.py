@@ -33,10 +33,15 @@ def visible(db: Connection, view: View, filters: Filters) -> Array:
         mask &= late if filters.as_of is None else late | view["recaptured"]
     if filters.before is not None:
         mask &= view["event_time"] < filters.before
+    if filters.learned is not None:
+        start, end = filters.learned
+        mask &= (view["learned_time"] >= start) & (view["learned_time"] < end)
     if filters.lanes is not None:
         mask &= among(view["lane"], np.array(filters.lanes, np.int64))
     if filters.shards is not None:
         mask &= among(view["shard"], np.array(filters.shards, np.int64))
+    if filters.sessionless:
+        mask &= view["thread"] == 0
     for column, source, parameters in _label_queries(filters):
         (numbers,) = db.execute(f"SELECT group_concat(id) FROM {source}", parameters).fetchone()
         mask &= among(view[column], integers(numbers))

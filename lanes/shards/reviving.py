@@ -1,4 +1,4 @@
-"""Undoing a forget, from what the brake, a hidden lane or a backup has kept."""
+"""Undoing a forget, from what the brake, a hidden lane or a backup has kept, or a retraction."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -6,14 +6,22 @@ from msgspec import structs
 
 from lanes.log import erasure
 from lanes.log.lane import Lane
+from lanes.log.lanes import Log
 from lanes.log.reader import LogReader, Trail
 from lanes.shards.copying import carried, restated
-from lanes.shards.writing import id_in, next_generation, trails_of
+from lanes.shards.writing import (
+    attachments_of,
+    id_in,
+    next_generation,
+    require_reach,
+    trails_of,
+    write_new,
+)
 from lanes.system.database import batches
 from protocol.entries import Kind
-from protocol.errors import NotAllowed
+from protocol.errors import InvalidInput, NotAllowed
 from protocol.facts import Role
-from protocol.merge import Stored, in_effect, merge
+from protocol.merge import Shard, Stored, in_effect, merge
 from protocol.primitives import digest
 from protocol.sealing import Plain
 
@@ -83,6 +91,31 @@ def revive(lane: Lane, kept: Sequence[Trail]) -> None:
         for pair in _revived(trail, known.get(identifier) or Trail(lane, identifier, []))
     ]
     lane.write([plain for plain, _ in revived], [learned for _, learned in revived])
+
+
+def unretract(log: Log, found: Trail) -> None:
+    """Bring back a shard, with the attachments that were retracted in the same act."""
+    lane = log.replica_of(found)
+    # It is read again, because a forget that came in between must not be undone.
+    trail = trails_of(lane, [found.id])[found.id]
+    shard = merge(trail.entries)
+    if not shard or not shard.retraction:
+        raise InvalidInput(f"shard {trail.id.hex()[:8]} is not retracted: there is nothing to undo")
+    require_reach(lane, trail, "bring back")
+    time = shard.retraction.opened.content.time
+    along = [
+        (other, attachment)
+        for other, attachment in attachments_of(lane, shard)
+        if attachment.retraction and attachment.retraction.opened.content.time == time
+    ]
+    write_new(lane, [_above_retracts(*each) for each in [(trail, shard), *along]])
+
+
+def _above_retracts(trail: Trail, shard: Shard) -> Plain:
+    plain = restated(trail, shard, shard.capture, trail.id)
+    plain.title, plain.tags, plain.generation = shard.title, shard.tags, next_generation(trail)
+    plain.content = structs.replace(shard.content, origin=plain.content.origin)
+    return plain
 
 
 def _revived(kept: Trail, trail: Trail) -> Iterator[tuple[Plain, int]]:

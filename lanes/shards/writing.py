@@ -16,7 +16,7 @@ from protocol import generations
 from protocol.entries import Content, Kind, Sensitivity
 from protocol.errors import NotAllowed
 from protocol.facts import Role
-from protocol.merge import Shard, merge, time_precedence, tombstones
+from protocol.merge import NO_EXPIRY, Shard, merge, time_precedence, tombstones
 from protocol.primitives import digest, encode
 from protocol.sealing import Plain, shard_id
 
@@ -77,10 +77,15 @@ def store(log: Log, shards: Sequence[Prepared], lane: str, revive: bool = False)
 
 def revise(log: Log, trail: Trail, shard: Shard, kind: Kind, content: Content) -> None:
     lane = log.replica_of(trail)
+    until = shard.content.valid_until
+    has_expired = until is not None and until <= lane.world.now()
+    if kind == Kind.VERIFY and content.valid_until is None and has_expired:
+        content.valid_until = NO_EXPIRY  # What is still true has not expired.
     entries = [annotation(trail, shard, kind, content)]
     if kind == Kind.RETRACT:
         require_reach(lane, trail, "retract")
-        entries += (annotation(*each, kind, Content()) for each in _attachments(lane, shard))
+        standing = [each for each in attachments_of(lane, shard) if not each[1].retraction]
+        entries += (annotation(*each, kind, Content()) for each in standing)
     write_new(lane, entries)
 
 
@@ -110,14 +115,14 @@ def next_generation(trail: Trail) -> int:
     return generations.of_revival(trail.entries, trail.lane.role)
 
 
-def _attachments(lane: Lane, part: Shard) -> list[tuple[Trail, Shard]]:
-    """Return those attachments of this part's message that this device has yet to retract."""
+def attachments_of(lane: Lane, part: Shard) -> list[tuple[Trail, Shard]]:
+    """Return those attachments of this part's message that this device may retract."""
     if part.content.kind != MESSAGE or is_attachment(part.content):
         return []
     message = message_of(part.content)
     ids = [id_in(lane, attachment_fingerprint(message, n)) for n in range(ATTACHMENTS)]
     shards = [(t, merge(t.entries)) for t in trails_of(lane, ids).values() if may_withdraw(t)]
-    return [(trail, shard) for trail, shard in shards if shard and not shard.retraction]
+    return [(trail, shard) for trail, shard in shards if shard]
 
 
 def _with_stored_text(shard: Shard, new: Prepared) -> Prepared:

@@ -46,10 +46,6 @@ class Sessions:
         """`session` is a whole id, as `threads` gives it."""
         return await self._storage.read(handoff.handoff, session, filters)
 
-    async def handoffs(self, filters: Filters, limit: int) -> list[Handoff]:
-        """Return the pieces of each of the newest sessions."""
-        return await self._storage.read(handoff.handoffs, filters, limit)
-
     async def so_far(self, session: str, filters: Filters) -> Handoff | None:
         return await self._storage.read(handoff.so_far, session, filters)
 

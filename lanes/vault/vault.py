@@ -18,7 +18,7 @@ from lanes.intake.drafts import UNENCRYPTED, Draft, Prepared
 from lanes.intake.prepare import prepare
 from lanes.intake.redaction import Redactor
 from lanes.search.types import Clock, Filters, Query
-from lanes.shards import choosing, copying, forgetting, linking, twins, writing
+from lanes.shards import choosing, copying, forgetting, linking, reviving, twins, writing
 from lanes.shards.results import Captured, Chosen, Status, Stored
 from lanes.shards.reviving import STEP
 from lanes.storage import Storage, VaultSettings
@@ -118,6 +118,14 @@ class Vault:
         storage.expect(trail.id)
         kin = await storage.read(choosing.kin_of, trail.document) if kind == Kind.RETRACT else []
         return Revised(**structs.asdict(hit), redactions=redactions, untouched=kin)
+
+    async def unretract(self, prefix: str, showing: Showing) -> Revised:
+        storage = self._storage
+        trail, _ = await storage.peek(Reader.find_live, prefix)
+        await storage.on_log(reviving.unretract, storage.log, trail)
+        storage.expect(trail.id)
+        hit = await storage.peek(lambda read: read.hit(*read.find_live(prefix), showing, None))
+        return Revised(**structs.asdict(hit))
 
     async def share(self, prefix: str, lane: str) -> Stored:
         storage = self._storage

@@ -82,6 +82,7 @@ def amend(id: str, text: str) -> None:
 @click.command(cls=JsonCommand)
 @click.argument("id")
 @click.option("--reason", help="Why.")
+@click.option("--undo", is_flag=True, help="Bring a retracted shard back.")
 def retract(**options: Any) -> None:
     """Withhold a shard from recall, and keep it.
 
@@ -96,7 +97,7 @@ def retract(**options: Any) -> None:
 @click.argument("id")
 @_valid_until
 def verify(**options: Any) -> None:
-    """Record that a shard is still true.
+    """Record that a shard is still true. With no date, an expired shard stops expiring.
 
     \b
     Example:
@@ -107,9 +108,9 @@ def verify(**options: Any) -> None:
 
 @click.command(cls=JsonCommand)
 @click.argument("id")
-@click.argument("verdict", type=click.Choice(["useful", "wrong"]))
+@click.argument("verdict", type=click.Choice(["useful", "wrong", "none"]))
 def mark(**options: Any) -> None:
-    """Move a shard up or down in the ranking.
+    """Move a shard up or down in the ranking. `none` takes this device's marks back.
 
     \b
     Example:

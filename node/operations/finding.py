@@ -66,15 +66,21 @@ class Listing(Reading, kw_only=True):
     excerpt_chars: Annotated[int, Meta(ge=0, le=10_000)] = 240
 
 
+Learned = Annotated[tuple[When, When], about("Learned here from the one time, before the other")]
+
+
 class Timeline(Listing, kw_only=True):
     by: Literal["event", "learned"] = "event"
+    learned: Learned | None = None
     limit: Limit = 20
     offset: Annotated[int, Meta(ge=0, le=2**31)] = 0
     oldest_first: bool = False
+    sessionless: Annotated[bool, about("Only shards that are in no session")] = False
 
 
 class Activity(Reading, kw_only=True):
     by: Literal["event", "learned"] = "event"
+    learned: Learned | None = None
     buckets: Limit = 60
 
 
@@ -122,6 +128,9 @@ async def filters_of(caller: Caller, selection: Selection) -> Filters:
         retracted=selection.retracted,
         **{name: getattr(selection, name) for name in _PASSED_AS_GIVEN},
     )
+    if isinstance(selection, Timeline | Activity) and selection.learned:
+        start, end = (times.parse_time(each, zone=callers_zone()) for each in selection.learned)
+        filters.learned = start, end
     if selection.project:
         at = await caller.catalogue.domain_at(selection.project, selection.cwd)
         filters.project = at or remote_domain(selection.project) or selection.project
@@ -166,7 +175,9 @@ async def timeline(caller: Caller, request: Timeline) -> Hits:
     """List shards by when they happened, or by when this node learned them."""
     showing = Showing(revealed_to(caller, request.private), request.excerpt_chars)
     page = (request.limit, request.offset, request.oldest_first)
-    return await caller.vault.timeline(await filters_of(caller, request), request.by, showing, page)
+    filters = await filters_of(caller, request)
+    filters.sessionless = request.sessionless
+    return await caller.vault.timeline(filters, request.by, showing, page)
 
 
 @operation("activity", for_tenants=True)

@@ -19,6 +19,7 @@ from node.operations.registry import operation
 from node.operations.requests import Id, Request, SensitivityName, When
 from protocol.entries import Content, Kind, Sensitivity
 from protocol.errors import InvalidInput, NotAllowed
+from protocol.merge import REPLACES
 
 
 class Capture(Request, kw_only=True):
@@ -51,6 +52,7 @@ class Amend(Request, kw_only=True):
 class Retract(Request, kw_only=True):
     id: Id
     reason: str = ""
+    undo: Annotated[bool, about("Bring a retracted shard back")] = False
 
 
 class Verify(Request, kw_only=True):
@@ -60,7 +62,8 @@ class Verify(Request, kw_only=True):
 
 class Mark(Request, kw_only=True):
     id: Id
-    verdict: Literal["useful", "wrong"]
+    verdict: Annotated[Literal["useful", "wrong", "none"], about("`none` takes marks back")]
+    replace: Annotated[bool, about("In place of this device's earlier marks")] = False
 
 
 @operation("capture", for_tenants=True)
@@ -112,6 +115,10 @@ async def amend(caller: Caller, request: Amend) -> Revised:
 @operation("retract", for_tenants=True)
 async def retract(caller: Caller, request: Retract) -> Revised:
     """Withhold a shard from recall, and keep it."""
+    if request.undo:
+        if caller.is_agent:
+            raise NotAllowed("only the user can bring back what was retracted")
+        return await caller.vault.unretract(request.id, Showing(revealed_to(caller)))
     reason = Content(body=request.reason if request.reason.strip() else "")
     return await _revise(caller, request.id, Kind.RETRACT, reason)
 
@@ -126,7 +133,11 @@ async def verify(caller: Caller, request: Verify) -> Revised:
 @operation("mark", for_tenants=True)
 async def mark(caller: Caller, request: Mark) -> Revised:
     """Say that a shard was useful or wrong, which moves it in the ranking."""
-    return await _revise(caller, request.id, Kind.MARK, Content(body=request.verdict))
+    replaces = request.replace or request.verdict == "none"
+    if replaces and caller.is_agent:
+        raise NotAllowed("only the user can take marks back")
+    content = Content(body=request.verdict, kind=REPLACES if replaces else "")
+    return await _revise(caller, request.id, Kind.MARK, content)
 
 
 async def _revise(caller: Caller, prefix: str, kind: Kind, content: Content) -> Revised:

@@ -37,10 +37,6 @@ def handoff(reader: Reader, session: str, filters: Filters) -> Handoff:
     raise NotFound(f"session {session[:60]} has nothing that can be shown")
 
 
-def handoffs(reader: Reader, filters: Filters, limit: int) -> list[Handoff]:
-    return [_pieces(outline) for outline in newest(reader, filters, limit)]
-
-
 def so_far(reader: Reader, session: str, filters: Filters) -> Handoff | None:
     """Like `handoff`, from only the shards that pass every filter."""
     return next(map(_pieces, Scope(reader, filters).outlines([session])), None)

@@ -151,3 +151,14 @@ def test_a_rescue_brings_back_the_outcomes_that_followed_a_braked_forget(device)
     laptop.run("lane", "rescue", "personal", "--yes")
     assert stored(laptop, kind="outcome") == [OUTCOME]
     assert hits(laptop, "Building.")
+
+
+def test_undoing_a_retraction_brings_back_only_what_it_took(laptop):
+    everything = {hit["id"] for hit in hits(laptop)}
+    message, outcome = id_of(laptop, "Building."), id_of(laptop, OUTCOME)
+    laptop.call("retract", id=outcome)
+    laptop.call("retract", id=message)
+    assert len(everything) - len(hits(laptop)) > 2
+    laptop.run("retract", message, "--undo")
+    assert {hit["id"] for hit in hits(laptop)} == everything - {outcome}
+    assert "is not retracted" in laptop.run("retract", message, "--undo", check=False).stderr

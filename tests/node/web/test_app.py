@@ -46,11 +46,13 @@ def test_search_marks_filters_and_opens_the_conversation(laptop, visit):
     expect(page.locator(".hit mark")).to_have_text(["zeppelin"] * 2)
     page.get_by_label("Project").select_option("sky")
     expect(page.locator(".hit mark")).to_have_text(["zeppelin"])
-    expect(page.locator(".excerpt").first).to_have_text("🎉🎉 why does the zeppelin drift?")
+    expect(page.locator(".excerpt").first).to_have_text(said[0])
     page.get_by_role("searchbox").blur()
     for key in ("/", "ArrowDown", "Enter"):
         page.keyboard.press(key)
-    expect(page.locator(".message.open")).to_contain_text("why does the zeppelin drift?")
+    expect(page.locator(".turn .open")).to_contain_text("why does the zeppelin drift?")
+    page.locator(".turn .open header a").click()
+    expect(page.locator(".thread .open")).to_contain_text("why does the zeppelin drift?")
     expect(page.locator(".text strong")).to_have_text(["the", "Ballast."])
     expect(page.locator(".text pre .word")).to_have_text("select")
     expect(page.locator(".message")).to_have_count(3)
@@ -125,9 +127,13 @@ def test_the_timeline_has_two_clocks_and_a_past(laptop, visit):
     page.get_by_label("Agent").select_option("almanac")
     listed = page.locator(".excerpt")
     expect(listed).to_have_text(["middling", "ancient"])
-    page.get_by_label("As of").evaluate(
-        "(field, at) => { field.valueAsNumber = at; field.dispatchEvent(new Event('change')) }",
-        between * 1000,
+    page.get_by_label("As of").fill(time.strftime("%Y-%m-%d", time.gmtime(between)))
+    page.get_by_label("Time of day").evaluate(
+        """(field, at) => {
+            field.value = at;
+            field.dispatchEvent(new Event("change", { bubbles: true }));
+        }""",
+        time.strftime("%H:%M:%S", time.gmtime(between)),
     )
     expect(listed).to_have_text(["recent", "ancient"])
     page.get_by_label("When this machine learned it").check()
@@ -196,7 +202,10 @@ def test_markup_is_inert_in_every_field(device, visit):
 
     page.fill("#query", MARKUP)
     page.keyboard.press("Enter")
-    shows_it_as_text("#presence", ".filters", ".hit strong", ".excerpt", ".hit .facts", ".pane h2")
+    shows_it_as_text(".turn strong", ".turn .text", ".turn .note p", ".pane > header .facts")
+    page.locator(".turn header a").click()
+    shows_it_as_text("#presence", ".filters", ".hit strong", ".excerpt", ".found .facts")
+    shows_it_as_text(".amendment", ".pane h2")
     shows_it_as_text(".open strong", ".text p", ".text pre", ".note p", ".properties", ".history")
     expect(page.locator(".text a")).to_have_attribute("href", "https://example.invalid/")
     expect(page.locator(".text a")).to_have_attribute("rel", "noreferrer")

@@ -6,6 +6,7 @@ export class Unreachable extends Error {
   message = "The node is not answering.";
 }
 
+const LARGEST_PAGE = 1000;
 let session;
 
 export async function call(operation, fields = {}) {
@@ -26,6 +27,18 @@ export async function call(operation, fields = {}) {
     dispatchEvent(new Event("signedout"));
     throw error;
   }
+}
+
+/** The first `most` items of a list that the API gives a page at a time, under `field`. */
+export async function pages(operation, fields, field, most) {
+  const items = [];
+  while (items.length < most) {
+    const limit = Math.min(most - items.length, LARGEST_PAGE);
+    const page = (await call(operation, { ...fields, limit, offset: items.length }))[field];
+    items.push(...page);
+    if (page.length < limit) break;
+  }
+  return items;
 }
 
 async function post(operation, fields) {

@@ -37,6 +37,13 @@ export function time(value, format = ago) {
   return h("time", { datetime: value, title: moment(value) }, format(value));
 }
 
+/** When a shard happened. An estimate has a tilde, as it has in the terminal. */
+export function happened({ event_time, time_estimated }, format = ago) {
+  if (!time_estimated) return time(event_time, format);
+  const title = `About ${moment(event_time)}: its source gives no time`;
+  return h("time", { datetime: event_time, title }, `~${format(event_time)}`);
+}
+
 /** The value that a datetime-local field takes. */
 export function localValue(time) {
   const at = new Date(time);

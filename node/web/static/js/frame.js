@@ -11,7 +11,7 @@ import { prose } from "./widgets.js";
 const SHORTCUTS = [
   ["/", "Search"],
   ["↓ ↑", "Move through the list"],
-  ["Enter", "Open a shard"],
+  ["Enter", "Open a session or a shard"],
   ["Esc", "Close it"],
   ["N", "New shard"],
   ["Ctrl Enter", "Save a form"],

@@ -1,6 +1,7 @@
 // Signs in, and then shows the view that the address names.
 
 import { searchView } from "./browse/search.js";
+import { restoreView } from "./browse/selection.js";
 import { fill } from "./dom.js";
 import { capital } from "./format.js";
 import { startFrame } from "./frame.js";
@@ -8,7 +9,7 @@ import { enrol } from "./session.js";
 import { refreshStatus } from "./status.js";
 import { failed } from "./widgets.js";
 
-// A view takes a signal that aborts when it is left, and gives { element, open?(shard id) }.
+// A view takes a signal that aborts when it is left, and gives { element, open?(...path) }.
 const VIEWS = new Map([
   ["search", () => searchView],
   ["timeline", async () => (await import("./browse/timeline.js")).timelineView],
@@ -23,14 +24,15 @@ let reason = "This browser is not signed in. This command opens a link that lets
 
 async function route() {
   if (byId("app").hidden) return;
-  const [, asked, id = ""] = location.hash.split("/");
+  restoreView();
+  const [, asked, ...path] = location.hash.split("/");
   const name = VIEWS.has(asked) ? asked : "search";
   if (current?.name !== name) {
     current?.leaving.abort();
     const leaving = new AbortController();
     current = { name, leaving, view: show(name, leaving.signal) };
   }
-  (await current.view).open?.(id);
+  (await current.view).open?.(...path);
 }
 
 async function show(name, signal) {
@@ -52,6 +54,7 @@ function showGate() {
   current?.leaving.abort();
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   fill(byId("view"));
+  history.replaceState(null, "");
   fill(byId("gate-reason"), reason);
   byId("app").hidden = true;
   byId("gate").hidden = false;
@@ -75,6 +78,7 @@ function registerWorker() {
 
 addEventListener("signedout", showGate);
 addEventListener("hashchange", route);
+addEventListener("popstate", restoreView);
 if (location.hash.startsWith("#link=")) await signIn(location.hash.slice("#link=".length));
 byId("app").hidden = false;
 startFrame();

@@ -3,9 +3,10 @@
 import { call } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { changes, fill, h, icon } from "../dom.js";
-import { capital, localValue, moment, utcValue } from "../format.js";
+import { capital, moment } from "../format.js";
 import { on, status } from "../status.js";
-import { button, field, select } from "../widgets.js";
+import { button, select } from "../widgets.js";
+import { momentField } from "./moment.js";
 import { choose, clearFilters, isFiltered, onSelection, selection } from "./selection.js";
 
 const SPANS = new Map([
@@ -81,15 +82,24 @@ function timeMenu() {
 }
 
 function askForRange(present) {
-  const input = (name) => {
-    const value = present[name] && localValue(present[name]).slice(0, 16);
-    return h("input", { type: "datetime-local", name, value });
-  };
+  const [from, until] = [momentField("From"), momentField("Until", { wholeDay: true })];
+  from.show(present.after);
+  until.show(present.before);
+  const labelled = (label, { element }) => h("div.field", h("span", label), element);
   openDialog({
     title: "Show what happened between",
-    body: h("div.pair", field("From", input("after")), field("Until", input("before"))),
+    body: [
+      labelled("From", from),
+      labelled("Until", until),
+      h("p.muted", "A date with no time includes that whole day."),
+    ],
     verb: "Apply",
-    submit: ({ after, before }) => choose({ after: utcValue(after), before: utcValue(before) }),
+    submit() {
+      const [after, before] = [from.read(), until.read()];
+      if (after && before && after >= before)
+        throw new Error("“From” must be earlier than “Until”");
+      choose({ after, before });
+    },
   });
 }
 

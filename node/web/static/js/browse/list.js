@@ -1,4 +1,4 @@
-// A list of shards that stays up to date, and the pane in which one opens.
+// A list of shards or sessions that stays up to date, and the pane in which one opens.
 
 import { coalesced } from "../api.js";
 import { changes, fill, h } from "../dom.js";
@@ -8,13 +8,12 @@ import { button, empty, failed, loading } from "../widgets.js";
 import { clearFilters, isFiltered, onSelection } from "./selection.js";
 
 const PAGE = 20;
-const MOST = 1000; // the API's limit
 
-/** `load(limit)` gives { hits, query? }, and `draw` turns that into rows. */
+/** `load(limit)` gives { hits, sessions?, query? }, and `draw` turns that into rows. */
 export function shardList({ name, controls, load, draw, signal }) {
   const results = h("div.results", loading());
   const announcer = h("p.unseen", { role: "status" });
-  const pane = h("section.pane", { "aria-label": "Shard", tabindex: -1, hidden: true });
+  const pane = h("section.pane", { "aria-label": "Reader", tabindex: -1, hidden: true });
   const list = h("div.list", { onkeydown: moveFocus }, h("header", controls), announcer, results);
   const element = h("div.browse", list, pane);
   const changed = changes();
@@ -25,12 +24,13 @@ export function shardList({ name, controls, load, draw, signal }) {
   const refresh = coalesced(async () => {
     try {
       const found = await load(limit);
-      const { hits } = found;
+      const { hits, sessions = [] } = found;
+      const listed = hits.length + sessions.length;
       const shown = hits.map((hit) => ({ ...hit, body: null, score: null, utility: null }));
       if (!changed([{ ...found, hits: shown }, isFiltered(), limit])) return;
-      const more = hits.length >= limit && limit < MOST && button("Show more", showMore);
-      fill(results, hits.length ? [draw(found), more] : await nothing(found.query));
-      fill(announcer, `${count(hits.length, "shard")} listed`);
+      const more = hits.length >= limit && button("Show more", showMore);
+      fill(results, listed ? [draw(found), more] : await nothing(found.query));
+      fill(announcer, `${count(listed, "result")} listed`);
       results.dataset.query = found.query ?? "";
       markOpen();
     } catch (error) {
@@ -40,7 +40,7 @@ export function shardList({ name, controls, load, draw, signal }) {
   });
 
   function showMore() {
-    limit = Math.min(limit * 2, MOST);
+    limit *= 2;
     return refresh();
   }
 
@@ -56,12 +56,13 @@ export function shardList({ name, controls, load, draw, signal }) {
     }
   }
 
-  async function open(id) {
+  /** The address has a shard's id, or "session", a session's id and perhaps a shard's. */
+  async function open(id = "", session = "", at = "") {
     const previous = results.querySelector(".hit[aria-current]");
     leaving.abort();
     leaving = new AbortController();
     const left = AbortSignal.any([signal, leaving.signal]);
-    openId = id;
+    openId = session ? at || `session ${decodeURIComponent(session)}` : id;
     pane.hidden = !id;
     fill(pane, id && loading());
     markOpen();
@@ -69,8 +70,10 @@ export function shardList({ name, controls, load, draw, signal }) {
     if (!list.checkVisibility()) pane.focus();
     const marks = results.querySelectorAll(".hit[aria-current] mark");
     const words = Array.from(marks, (mark) => mark.textContent);
-    const { showShard } = await import("../shard/page.js");
-    if (!left.aborted) showShard(pane, { id, view: name, words, signal: left });
+    const show = session
+      ? (await import("../sessions/page.js")).showSession
+      : (await import("../shard/page.js")).showShard;
+    if (!left.aborted) show(pane, { id: session || id, at, view: name, words, signal: left });
   }
 
   function closeOnEscape(event) {
@@ -96,7 +99,9 @@ async function nothing(query) {
 
 function moveFocus(event) {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  const stops = [...event.currentTarget.querySelectorAll("#query, .hit")];
+  const stops = [
+    ...event.currentTarget.querySelectorAll("#query, .hit:not(details:not([open]) *)"),
+  ];
   const at = stops.indexOf(event.target);
   if (!step || at < 0 || event.isComposing) return;
   event.preventDefault();

@@ -1,61 +1,75 @@
 // Shards by time, on either clock, and the control that turns the memory back.
 
-import { call, coalesced } from "../api.js";
-import { fill, h } from "../dom.js";
-import { clock, day, localValue, moment, time, utcValue } from "../format.js";
+import { call, coalesced, pages } from "../api.js";
+import { fill, h, icon } from "../dom.js";
+import { clock, day, happened, moment, sentence, time } from "../format.js";
 import { on } from "../status.js";
-import { segmented } from "../widgets.js";
+import { button, segmented } from "../widgets.js";
 import { BARS, activityChart } from "./chart.js";
 import { filterBar } from "./filters.js";
 import { shardList } from "./list.js";
+import { momentField } from "./moment.js";
 import { row } from "./rows.js";
-import { choose, onSelection, selection } from "./selection.js";
+import { choose, keep, onSelection, selection, viewing } from "./selection.js";
 
 const CLOCKS = [
   ["event", "When it happened"],
   ["learned", "When this machine learned it"],
 ];
 const STEPS = 100;
-let by = "event";
+const chosenClock = () => viewing.by ?? "event";
+/** `learned` is the span of a bar that was chosen on that clock. */
+const shown = () => ({ ...selection, by: chosenClock(), learned: viewing.learned });
 
 export function timelineView(signal) {
-  const chart = h("div.chart");
+  const [chart, span] = [h("div.chart"), h("div.learned")];
   const asOf = asOfControl(signal);
   const drawChart = coalesced(async () => {
-    const asked = { ...selection, by, buckets: BARS };
+    const asked = { ...shown(), buckets: BARS };
     const { buckets = [] } = await call("activity", asked).catch(() => ({})); // the list shows it
     fill(chart, buckets.length > 0 && activityChart(buckets, narrowTo));
+    const widen = () => look({ learned: null });
+    fill(span, viewing.learned && learnedBanner(viewing.learned, widen));
   });
-  const clocks = segmented("clock", "Order by", CLOCKS, by, (chosen) => {
-    by = chosen;
+
+  function look(changed) {
+    keep(changed, true);
     drawChart();
-    list.restart();
-  });
+    return list.restart();
+  }
+
+  function narrowTo({ start, end }) {
+    if (chosenClock() === "event") choose({ after: start, before: end });
+    else look({ learned: [start, end] });
+  }
+
+  const changeClock = (by) => look({ by, learned: null });
+  const clocks = segmented("clock", "Order by", CLOCKS, chosenClock(), changeClock);
   const heading = h("div.title", h("h1", "Timeline"), clocks);
-  const controls = [heading, h("div.card.activity", chart, asOf), filterBar(signal)];
+  const controls = [heading, h("div.card.activity", chart, asOf), filterBar(signal), span];
   const list = shardList({ name: "timeline", controls, load, draw, signal });
   on("memory", drawChart, signal);
   onSelection(drawChart, signal);
+  onSelection(() => (clocks.querySelector(`[value=${chosenClock()}]`).checked = true), signal);
   drawChart();
   return list;
 }
 
-function narrowTo({ start, end }) {
-  choose(by === "event" ? { after: start, before: end } : { as_of: end });
+function learnedBanner([start, end], widen) {
+  const text = h("span", "Learned here ", h("strong", `${moment(start)} – ${moment(end)}`));
+  return h("p.banner.past", icon("clock"), text, button("Any time", widen, { style: "quiet" }));
 }
 
 async function load(limit) {
-  const field = `${by}_time`;
-  return { ...(await call("timeline", { ...selection, by, limit })), field };
+  const asked = shown();
+  return { hits: await pages("timeline", asked, "hits", limit), field: `${asked.by}_time` };
 }
 
 function draw({ hits, field }) {
   return hits.map((hit, index) => {
     const newDay = index === 0 || day(hit[field]) !== day(hits[index - 1][field]);
-    return [
-      newDay && h("h2.label", day(hit[field])),
-      row(hit, "timeline", time(hit[field], clock)),
-    ];
+    const when = field === "event_time" ? happened(hit, clock) : time(hit[field], clock);
+    return [newDay && h("h2.label", day(hit[field])), row(hit, "timeline", when)];
   });
 }
 
@@ -71,17 +85,22 @@ function asOfControl(signal) {
       choose({ as_of: part < 1 && new Date(first + part * (Date.now() - first)).toJSON() });
     },
   });
-  const exact = h("input", {
-    id: "as-of",
-    type: "datetime-local",
-    step: 1,
-    max: "9998-12-31T00:00",
-    onchange: () => choose({ as_of: utcValue(exact.value) }),
-  });
+  const exact = momentField("As of", { id: "as-of" });
+  const problem = h("p.problem", { role: "alert" });
+  function readExact() {
+    try {
+      choose({ as_of: exact.read() });
+      fill(problem);
+    } catch (error) {
+      fill(problem, sentence(error.message));
+    }
+  }
+  // A half-typed date raises no change event.
+  for (const name of ["change", "focusout"]) exact.element.addEventListener(name, readExact);
 
   function draw() {
     const at = selection.as_of;
-    if (document.activeElement !== exact) exact.value = at ? localValue(at) : "";
+    if (!exact.element.contains(document.activeElement)) exact.show(at);
     if (document.activeElement !== slider) {
       slider.value = at ? (STEPS * (new Date(at) - first)) / (Date.now() - first) : STEPS;
     }
@@ -99,5 +118,5 @@ function asOfControl(signal) {
   findFirst();
   on("memory", findFirst, signal);
   onSelection(draw, signal);
-  return h("div.as-of", h("label", { for: "as-of" }, "As of"), slider, exact);
+  return h("div.as-of", h("label", { for: "as-of" }, "As of"), slider, exact.element, problem);
 }

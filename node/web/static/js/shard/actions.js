@@ -3,7 +3,7 @@
 import { call } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
-import { count, utcValue } from "../format.js";
+import { count, date, localValue, utcValue } from "../format.js";
 import { carryOut, warnOf } from "../plan.js";
 import { canWrite, refreshStatus, status } from "../status.js";
 import { button, field, select, toast } from "../widgets.js";
@@ -11,6 +11,11 @@ import { reportStored } from "./compose.js";
 
 export function actions(shard, view) {
   const verb = (label, action, options) => button(label, () => action(shard, view), options);
+  const toggle = (label, verdict, symbol) => {
+    const pressed = shard.own_mark === verdict;
+    const options = { symbol, "aria-pressed": String(pressed) };
+    return verb(label, () => mark(shard, pressed ? "none" : verdict), options);
+  };
   const own = status?.lanes.find((lane) => lane.name === shard.lane);
   const writes = !own || canWrite(own);
   return h(
@@ -19,14 +24,15 @@ export function actions(shard, view) {
     writes && [
       verb("Amend", amend, { symbol: "pen" }),
       verb("Verify", verify, { symbol: "check" }),
-      verb("Useful", () => mark(shard, "useful"), { symbol: "up" }),
-      verb("Wrong", () => mark(shard, "wrong"), { symbol: "down" }),
+      toggle("Useful", "useful", "up"),
+      toggle("Wrong", "wrong", "down"),
     ],
     // In a narrow pane these wrap as one, so that Forget is not left alone under Amend.
     h(
       "div.actions",
       verb("Share", share, { style: "quiet" }),
       writes && !shard.retraction && verb("Retract", retract, { style: "quiet" }),
+      writes && shard.retraction && verb("Undo retraction", unretract, { style: "quiet" }),
       writes && verb("Forget", forget, { style: "danger" }),
     ),
   );
@@ -52,26 +58,39 @@ function amend({ id }) {
   });
 }
 
-function verify({ id }) {
-  const input = h("input", { name: "until", type: "date" });
+function verify({ id, valid_until }) {
+  const tomorrow = new Date();
+  tomorrow.setDate(tomorrow.getDate() + 1);
+  const [min, max] = [localValue(tomorrow).slice(0, 10), "9998-12-30"];
+  const input = h("input", { name: "until", type: "date", min, max });
+  const withoutDate =
+    new Date(valid_until) > Date.now()
+      ? `it stays valid until ${date(valid_until)}`
+      : "it has no expiry";
   openDialog({
     title: "Record that this is still true",
     body: field(
       "Valid until (optional)",
       input,
-      "From that day it ranks below shards that are live.",
+      `From that day it ranks below shards that are live. With no date, ${withoutDate}.`,
     ),
     verb: "Verify",
     async submit({ until }) {
-      await call("verify", { id, valid_until: utcValue(until) });
-      toast("Verified.");
+      const { state } = await call("verify", { id, valid_until: utcValue(until) });
+      toast(state === "live" ? "Verified." : `Verified, but it is still ${state}.`);
     },
   });
 }
 
 async function mark({ id }, verdict) {
-  await call("mark", { id, verdict });
-  toast(`Marked ${verdict}. It will rank ${verdict === "useful" ? "higher" : "lower"}.`);
+  await call("mark", { id, verdict, replace: true });
+  if (verdict === "none") toast("The mark is taken back.");
+  else toast(`Marked ${verdict}. It will rank ${verdict === "useful" ? "higher" : "lower"}.`);
+  await refreshStatus();
+}
+
+async function unretract({ id }) {
+  await revise("retract", { id, undo: true }, "Brought back. Agents can recall it again.");
   await refreshStatus();
 }
 

@@ -1,7 +1,7 @@
 // What is known about a shard, and all that has happened to it.
 
 import { h } from "../dom.js";
-import { capital, moment, time } from "../format.js";
+import { capital, happened, moment, time } from "../format.js";
 import { badge, copyButton, facts } from "../widgets.js";
 
 const DONE = new Map([
@@ -23,7 +23,7 @@ export function details(shard, view) {
     h("a", { href: `#/${view}/${id}` }, h("code", id.slice(0, 12))),
   ]);
   const rows = [
-    ["Happened", [at(shard.event_time), shard.time_estimated && " (estimated)"]],
+    ["Happened", [happened(shard, moment), shard.time_estimated && " (estimated)"]],
     ["Learned here", at(shard.learned_time)],
     ["Verified", at(shard.last_verified)],
     ["Valid until", at(shard.valid_until)],
@@ -44,9 +44,16 @@ export function details(shard, view) {
   return h("section", h("h3.label", "Details"), list);
 }
 
+function whatWasDone({ kind, text }, previous) {
+  if (kind === "mark" && text === "none") return "Mark taken back";
+  if (kind === "capture" && previous) return "Captured again";
+  return [DONE.get(kind) ?? "Unknown entry", ["mark", "link"].includes(kind) && ` ${text}`];
+}
+
 export function historyOf(events) {
-  const items = events.map(({ kind, device, event_time, learned_time, effect, text }) => {
-    const verb = [DONE.get(kind) ?? "Unknown entry", ["mark", "link"].includes(kind) && ` ${text}`];
+  const items = events.map((event, index) => {
+    const { device, event_time, learned_time, effect } = event;
+    const verb = whatWasDone(event, events[index - 1]);
     return h(
       "li",
       h(

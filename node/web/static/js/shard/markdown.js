@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { copyButton } from "../widgets.js";
 import { coloured } from "./code.js";
 
-const AS_GIVEN = new Set("p ul li blockquote em strong s code thead tbody tr th td".split(" "));
+const AS_GIVEN = new Set("p ul blockquote em strong s code thead tbody tr th td".split(" "));
 
 export function markdown(node) {
   if (typeof node === "string") return node;
@@ -14,9 +14,12 @@ export function markdown(node) {
   if (AS_GIVEN.has(tag)) return h(tag, inside);
   if (/^h[1-6]$/.test(tag)) return h("h4", inside);
   switch (tag) {
-    case "br":
     case "hr":
       return h(tag);
+    case "written":
+      return h("div.written", inside);
+    case "li":
+      return h("li", { value: detail || null }, inside);
     case "ol":
       return h("ol", { start: detail || null }, inside);
     case "table":
@@ -24,19 +27,21 @@ export function markdown(node) {
     case "a":
       return link(detail, inside);
     case "img":
-      return h("span.image", { title: detail }, "Image not loaded", children[0] && ": ", inside);
+      return h("span.image", "Image not loaded: ", inside, children[0] && ", ", detail);
     default:
       return h(tag === "plain" ? "div.text.verbatim" : "div.text", inside);
   }
 }
 
 function link(address, inside) {
-  if (!/^https?:\/\//i.test(address)) return h("span.path", { title: address }, inside);
+  if (!/^https?:\/\//i.test(address)) return inside;
   const attributes = { href: address, title: address, target: "_blank", rel: "noreferrer" };
   return h("a", attributes, inside);
 }
 
 function codeBlock(text, language) {
   const code = h("pre", { tabindex: 0 }, h("code", coloured(text, language.toLowerCase())));
-  return h("div.code", code, copyButton(text, "Copy the code"));
+  // What follows a fence is a language's name, or else a path or a command that must be seen.
+  const caption = !/^[\w+#-]*$/.test(language) && h("div.written", language);
+  return h("div.code", caption, code, copyButton(text, "Copy the code"));
 }
