@@ -143,6 +143,10 @@ OPERATIONS = frozenset(
 )
 
 
+def _is_folder(given: str) -> bool:
+    return os.path.isabs(given) or given.partition("/")[0] == "~"
+
+
 async def require_permitted(request: web.Request) -> None:
     if request.match_info.get("operation") not in OPERATIONS:
         raise NotAllowed("the web app may not do that: use the command line")
@@ -151,6 +155,6 @@ async def require_permitted(request: web.Request) -> None:
         if isinstance(fields, dict) and (
             fields.get("cwd")
             or fields.get("variables")
-            or any(os.path.isabs(str(fields.get(name))) for name in ("project", "old", "new"))
+            or any(_is_folder(str(fields.get(name))) for name in ("project", "old", "new"))
         ):
             raise NotAllowed("the web app may not name folders: give a project's name")

@@ -116,6 +116,8 @@ def test_a_session_reaches_only_the_apps_operations(laptop, session):
 def test_a_session_cannot_name_a_folder(laptop, session, tmp_path, field):
     asked = {"query": "anything", field: str(tmp_path)}
     assert send(laptop, "/v1/recall", asked, Memlane_Session=session).status == 403
+    at_home = asked | {field: "~/shop"}
+    assert send(laptop, "/v1/recall", at_home, Memlane_Session=session).status == 403
     assert laptop.call("recall", **asked)["hits"] == []
 
 
