@@ -12,6 +12,7 @@ from lanes.search.types import Term
 
 JUDGED = 5  # Only this many hits are judged.
 CLOSE = 0.35
+FEW_WORDS = 3  # A query of no more words than this is taken for keywords.
 WEIGHTS = {"passage": 0.5, "pairs": 0.2, "vector": 0.3}
 UNKNOWN = 0.35
 # In a smaller memory than this, even an everyday word may never have come up.

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from lanes.search import graph, ordering, passages, signals, turns
 from lanes.search.columns import Array, View, among, best
-from lanes.search.confidence import CLOSE, closeness
+from lanes.search.confidence import CLOSE, FEW_WORDS, closeness
 from lanes.search.english import STOP_WORDS
 from lanes.search.excerpt import matches as places_of
 from lanes.search.filters import visible
@@ -164,7 +164,10 @@ class Ranking:
         weighed = zip(self.question.terms, self.keywords.terms, strict=True)
         findings.terms = [term for asked, term in weighed if asked.weight >= PART_WEIGHT]
         places = np.searchsorted(ids, [ranked.shard for ranked in findings.ranked])
-        if len(places := places[~is_idle[places]]):
+        # A hit that tells nothing is no answer to a question, but it is a match for a few words.
+        if len(self.question.wording) > FEW_WORDS:
+            places = places[~is_idle[places]]
+        if len(places):
             findings.closeness = closeness(self.question, self.keywords, found, places, unknown)
             findings.confident = findings.closeness >= CLOSE
         return findings

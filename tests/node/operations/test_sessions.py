@@ -93,6 +93,10 @@ def listed(device, operation="sessions", **filters):
     return [session["id"] for session in device.call(operation, **filters)["sessions"]]
 
 
+def test_keywords_that_only_an_unanswered_prompt_has_are_a_close_match(shop):
+    assert shop.call("recall", query="checkout deadlock")["confident"]
+
+
 def shard_saying(device, text):
     hits = device.call("timeline", limit=100, lane="personal")["hits"]
     return next(hit["id"] for hit in hits if text in hit["body"])
