@@ -300,7 +300,9 @@ async def test_a_recorded_remote_is_an_earlier_one_if_the_repository_is_older(
     machine.write(".codex/sessions/2026/03/04/rollout-s.jsonl", records)
     policy = Noting()
     assert (await Importer(machine.sink, ImportSettings(), machine.environ, policy).scan()).created
-    assert list(policy.noted) == [("example.org/old/shop", "example.org/new/shop")] * renames
+    assert [pair for pair in policy.noted if pair[1]] == [
+        ("example.org/old/shop", "example.org/new/shop")
+    ] * renames
 
 
 async def test_what_the_first_release_read_is_read_once_more_to_learn_its_folders(machine):

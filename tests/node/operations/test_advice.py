@@ -6,8 +6,9 @@ from node.operations.advice import advise
 async def test_a_hidden_lane_is_explained_and_left_out_of_the_total(tmp_path):
     async with Vault(tmp_path, VaultSettings("a")) as vault:
         log = vault._storage.log
-        await vault.peering.drive(log.create, "personal.hidden", "a", hidden=True)
+        lane = await vault.peering.drive(log.create, "personal.hidden", "a")
         await vault.capture(Draft("kept out of sight"), "personal.hidden")
+        await vault.peering.drive(log.update, lane, hidden=True)
         await vault.capture(Draft("in plain view"), "personal")
         await vault.settle()
         summary = await vault.summary()

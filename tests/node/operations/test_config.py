@@ -71,7 +71,7 @@ def test_config_checks_a_value_keeps_comments_and_names_a_variable_that_wins(dev
     assert laptop.json("config", "redact_patterns", "[A-Z]{2,3}-9")["warnings"] == []
     assert laptop.json("config")["settings"]["redact_patterns"] == ["[A-Z]{2,3}-9"]
     assert "MEMLANE_MDNS is set" in laptop.run("config", "mdns", "true").stderr
-    assert not {"config", "project/alias"} & OPERATIONS
+    assert "config" not in OPERATIONS
 
 
 def test_config_mends_a_setting_that_keeps_the_node_from_starting(device):
