@@ -89,7 +89,8 @@ async def test_a_node_with_no_other_member_reaches_its_clone_but_not_itself(star
     for node in (a, clone):
         node.book.add(address_of(a))
         await node.refresh()
-    await until(lambda: a.links.syncing() and any(peer.error for peer in peers_of(a)))
+    # The listening half may hang up before the dialling half has heard it, and is dialled again.
+    await until(lambda: a.links.syncing() and any("itself" in str(p.error) for p in peers_of(a)))
     assert {(peer.connected, peer.error) for peer in peers_of(a)} == {
         (True, None),
         (False, "that is this node itself"),
