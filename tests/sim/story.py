@@ -85,7 +85,8 @@ class Story:
 
     def record(self, node, verb, name, text=""):
         unknown = node.lane.absent(list(self.revokes))
-        known = {key for envelope, key in self.revokes.items() if envelope not in unknown}
+        unheeded = {*unknown, *node.lane.roster.late}  # A late revoke waits to be accepted.
+        known = {key for envelope, key in self.revokes.items() if envelope not in unheeded}
         written = [envelope for envelope in self.note(node) if envelope.entries]
         self.deeds.append(Deed(verb, name, text, node, written, known, node.lane.role))
 
