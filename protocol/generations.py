@@ -38,7 +38,15 @@ def of_revival(entries: Sequence[Stored], role: Role | None) -> int:
 
 
 def of_annotation(entries: Sequence[Stored], shard: Shard, author: bytes) -> int:
-    return min(max(shard.generation, forgotten_by(entries, author) + 1), LAST_GENERATION)
+    generation = max(shard.generation, forgotten_by(entries, author) + 1)
+    # An admin's forget that turned out to be a writer's leaves the shard live, and ends its era.
+    # What its author added in the next era would escape another admin's forget.
+    if generation // ERA > shard.generation // ERA:
+        raise NotAllowed(
+            "this device forgot that shard as it was losing the admin's role, and cannot add to "
+            "it: use another device"
+        )
+    return generation
 
 
 def forgotten_by(entries: Sequence[Stored], author: bytes) -> int:

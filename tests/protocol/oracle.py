@@ -8,6 +8,7 @@ from tests.protocol.reference import Refused, h, unbox, unseal
 
 CAPTURE, AMEND, RETRACT, FORGET, VERIFY, MARK, LINK = range(1, 8)
 KEEPER, READER, WRITER, ADMIN = range(4)
+NO_EXPIRY = 253_370_764_800_000_000
 
 
 class Lane:
@@ -32,6 +33,7 @@ class Lane:
         while self.late & self.accepted:
             self.late -= self.accepted
             self._judge()
+        self.late_admins = self._standing(envelopes, late=()) - self._standing(envelopes)
         standing = self._standing([*envelopes, *notices])
         noticed = [
             (e.author, fact[1])
@@ -205,7 +207,17 @@ def merge(entries):
     notes = [
         n for n in of(AMEND) if not any(reaches(r, n) and r.rank > n.rank for r in withdrawing)
     ]
-    verdicts = [mark.body for mark in once(of(MARK))]
+    marks = once(of(MARK))
+    device = {id(e.said): (e.author, e.said.origin) for e in of(MARK)}
+    verdicts = [
+        mark.body
+        for index, mark in enumerate(marks)
+        if not any(
+            later.kind == "replaces" and device[id(later)] == device[id(mark)]
+            for later in marks[index + 1 :]
+        )
+    ]
+    until = last("valid_until", of(CAPTURE, VERIFY), None)
     return {
         "title": last("title", captures, ""),
         "tags": sorted({tag for capture in captures for tag in capture.said.tags}),
@@ -213,7 +225,7 @@ def merge(entries):
         "domain": last("domain", captures, ""),
         "event_time": min(stated)[1] if stated else min(c.said.time for c in captures),
         "sensitivity": min(2, max(e.sensitivity for e in entries if e.kind == CAPTURE)),
-        "valid_until": last("valid_until", of(CAPTURE, VERIFY), None),
+        "valid_until": None if until == NO_EXPIRY else until,
         "retracted": retracted,
         "notes": [note.body for note in once(notes)],
         "marks": [verdicts.count("useful"), verdicts.count("wrong")],

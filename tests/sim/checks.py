@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 from lanes.log import erasure
 from protocol import envelopes, facts
+from protocol.keyring import box_key
 from protocol.sealing import key_id
 from tests.protocol import oracle, reference
 from tests.sim.loss import Loss
@@ -19,14 +20,19 @@ from tests.sim.wire import Wire, settle
 
 def simulate(seed):
     """Raises Broken, or returns counts of what the seed reached."""
-    story = Story(seed)
-    # The stories are short, so the brake is met only with a small allowance.
+    # These are pure, and every node would work out the same answers.
     with (
-        patch.object(erasure, "DAILY_ALLOWANCE", story.random.choice([0, 1, 100])),
-        # These are pure, and every node would work out the same answers.
         patch.object(envelopes, "signed_by", cache(envelopes.signed_by)),
         patch.object(facts, "is_member_key", cache(facts.is_member_key)),
+        patch("lanes.log.lane.box_key", cache(box_key)),
     ):
+        return check_story(seed) + Theft(seed).run() + Loss(seed).run()
+
+
+def check_story(seed):
+    story = Story(seed)
+    # The stories are short, so the brake is met only with a small allowance.
+    with patch.object(erasure, "DAILY_ALLOWANCE", story.random.choice([0, 1, 100])):
         story.run()
         before = {node: payloads_of(node) for node in story.nodes}
         heal(story)
@@ -39,25 +45,20 @@ def simulate(seed):
     pairs = current_pairs(story, views)
     for one, other in pairs:
         check_equal(story, views, one, other)
-    check_secrecy(story)
-    return (
-        Theft(seed).run()
-        + Loss(seed).run()
-        + Counter(deed.verb for deed in story.deeds)
-        + Counter(
-            {
-                "envelopes": len(story.envelopes),
-                "pairs compared": len(pairs),
-                "revokes": len(story.revokes),
-                "writes after a revoke": sum(bool(deed.known_revokes) for deed in story.deeds),
-                "writes rolled back": sum(deed.destroyed for deed in story.deeds),
-                "lanes contested": any(view.lane.contested for view in views),
-                "lanes with late envelopes": any(view.lane.late for view in views),
-                "lanes with notices": any(view.node.lane.roster.notices for view in views),
-                "lanes with changed roles": any(view.lane.ceilings for view in views),
-                "lanes with held envelopes": any(view.node.held() for view in views),
-            }
-        )
+    check_secrecy(story, views)
+    return Counter(deed.verb for deed in story.deeds) + Counter(
+        {
+            "envelopes": len(story.envelopes),
+            "pairs compared": len(pairs),
+            "revokes": len(story.revokes),
+            "writes after a revoke": sum(bool(deed.known_revokes) for deed in story.deeds),
+            "writes rolled back": sum(deed.destroyed for deed in story.deeds),
+            "lanes contested": any(view.lane.contested for view in views),
+            "lanes with late envelopes": any(view.lane.late for view in views),
+            "lanes with notices": any(view.node.lane.roster.notices for view in views),
+            "lanes with changed roles": any(view.lane.ceilings for view in views),
+            "lanes with held envelopes": any(view.node.held() for view in views),
+        }
     )
 
 
@@ -225,11 +226,17 @@ def check_races(story, view):
         expect(revived or not left, "a racing revival is erased", view.node.name, deed)
 
 
-def check_secrecy(story):
+def check_secrecy(story, views):
     """A removed member, or a keeper, is given every envelope that was ever signed."""
     everything = oracle.Lane(list(story.envelopes.values()))
-    # A node at which a revoke came late goes on passing keys to that member.
-    ignored = {story.revokes.get(e) for node in story.nodes for e in node.lane.roster.late}
+    # A node goes on passing keys to a member whose revoke came late there, or was signed by an
+    # admin whose own admit did.
+    ignored = {
+        story.revokes.get(e.id)
+        for view in views
+        for e in view.lane.envelopes
+        if e.id in view.lane.late or e.author in view.lane.late_admins
+    }
     for node in (node for node in story.nodes if node.key not in ignored):
         keeper = everything.ever.get(node.key) == oracle.KEEPER
         deeds = [deed for deed in story.deeds if keeper or node.key in deed.known_revokes]

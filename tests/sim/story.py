@@ -11,6 +11,7 @@ from lanes.shards import reviving
 from protocol.entries import Kind, Sensitivity
 from protocol.errors import NotAllowed, Rejected
 from protocol.facts import Role
+from protocol.merge import NO_EXPIRY, REPLACES
 from protocol.messages import Deliver, Offer, read_message
 from protocol.primitives import encode
 from tests.protocol import reference
@@ -107,13 +108,14 @@ class Story:
 
     def annotate(self, node):
         rng, name, text = self.random, self.live_name(node), f"note {len(self.deeds)}"
+        mark_kind = rng.choice(["", REPLACES])
         kind, fields = rng.choice(
             [
                 (Kind.AMEND, {"body": text}),
                 (Kind.AMEND, {"body": text}),
                 (Kind.RETRACT, {}),
-                (Kind.VERIFY, {"valid_until": rng.choice([None, len(self.deeds)])}),
-                (Kind.MARK, {"body": rng.choice(["useful", "wrong"])}),
+                (Kind.VERIFY, {"valid_until": rng.choice([None, len(self.deeds), NO_EXPIRY])}),
+                (Kind.MARK, {"body": rng.choice(["useful", "wrong"]), "kind": mark_kind}),
                 (Kind.LINK, {"kind": "about", "target": fingerprint(rng.choice(NAMES))}),
             ]
         )

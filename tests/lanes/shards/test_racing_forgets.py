@@ -125,3 +125,20 @@ def test_a_shard_that_was_revived_in_both_lanes_is_shared_with_its_amendments():
     copying.copy([owner.trail("leak")], shared, links=False)
     owner.lane_id = shared.id
     assert notes(owner) == ["afterwards"]
+
+
+@pytest.mark.parametrize("kind", [Kind.AMEND, Kind.RETRACT, Kind.VERIFY, Kind.MARK])
+def test_a_lowered_admin_cannot_put_text_beyond_a_forget_that_it_has_not_heard_of(kind):
+    owner, lowered = team(lowered=Role.ADMIN)
+    owner.capture("leak")
+    lowered.take(owner)
+    lowered.forget("leak")
+    owner.set_role(lowered, Role.WRITER)
+    lowered.take(owner)
+    assert lowered.titles() == ["leak"]
+    owner.forget("leak")
+
+    with pytest.raises(NotAllowed, match="use another device"):
+        lowered.annotate("leak", kind, body="raced")
+    lowered.take(owner)
+    assert texts(lowered) == 0
