@@ -31,6 +31,7 @@ from lanes.log.reader import LogReader
 from lanes.log.threads import LogFile, LogThread
 from lanes.log.walking import Visitor, shards_after
 from lanes.search import StaleIndex
+from lanes.search.models import Loader
 from lanes.shards import absorbing
 from lanes.system import allocator
 from lanes.system.database import (
@@ -76,6 +77,7 @@ class VaultSettings(Struct, frozen=True):
     device: str
     redact_patterns: tuple[str, ...] = ()
     embedding_model: str = ""
+    model_folder: Path | None = None  # This keeps the built-in model, if its package is absent.
 
 
 class Storage:
@@ -88,6 +90,7 @@ class Storage:
     def __init__(self, folder: Path, settings: VaultSettings) -> None:
         self.folder, self.settings = folder, settings
         self.redactor = Redactor(settings.redact_patterns)
+        self.models = Loader(settings.embedding_model, settings.model_folder)
         self.supervisor = Supervisor()
         self.listeners: list[Callable[[], None]] = [self._wake_index, self._wake_chores]
         self.accessed: list[int] = []  # documents that were read, and are not counted yet
@@ -118,9 +121,8 @@ class Storage:
                 await thread
             self.log = await self._log_thread.run(self._open_log, keys)
             where = (self.folder / "index.db", keys.keys.index_key, self._index_thread.db)
-            model = self.settings.embedding_model
             self.index = await self._index_thread.run(
-                Index, *where, self.log.by_number, model, self._tell
+                Index, *where, self.log.by_number, self.models, self._tell
             )
         except BaseException as error:
             for thread in self._threads:
@@ -327,6 +329,10 @@ class Storage:
         finally:
             self._index_open.set()
             self._wake_index()
+
+    def embed_anew(self) -> None:
+        """Call when a model has arrived, so that embedding starts without waiting for a write."""
+        self._index_wake.set()
 
     def _wake_index(self) -> None:
         self._is_behind, self._active_at = True, time.monotonic()

@@ -26,6 +26,7 @@ from lanes.index.documents import documents_of, memory_in
 from lanes.log.lane import Lane
 from lanes.log.reader import LogReader, Trail
 from lanes.log.schema import last_revisit, last_row
+from lanes.search.models import Loader
 from lanes.system.database import (
     Connection,
     DatabaseError,
@@ -81,11 +82,11 @@ class Index:
         key: bytes,
         log: Connection,
         lanes: Mapping[int, Lane],
-        model: str,
+        models: Loader,
         tell: Callable[[str], None] = lambda _: None,
     ) -> None:
         """`tell` is given what the user should hear of."""
-        self.path, self.key, self._model, self._tell = path, key, model, tell
+        self.path, self.key, self._models, self._tell = path, key, models, tell
         self._lanes, self._log = lanes, LogReader(log, lanes)
         self.db: Connection = None
         # Shards that a caller has just written, and will expect to find. Any thread may add.
@@ -325,7 +326,7 @@ class Index:
             self.db.execute("DROP TABLE bookmark")
 
     def _load(self) -> None:
-        self.search = search.Search(self._model)
+        self.search = search.Search(self._models)
         saved = value(self.db, "SELECT progress FROM meta")
         self.progress = msgpack.decode(saved or b"", type=Progress)
 

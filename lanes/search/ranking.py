@@ -13,11 +13,10 @@ from lanes.search.excerpt import matches as places_of
 from lanes.search.filters import visible
 from lanes.search.keywords import Keywords
 from lanes.search.manner import OUTPUTS, PROMPTS, Manner
-from lanes.search.models import Model
+from lanes.search.models import Loader
 from lanes.search.postings import CommonWords, Lookup
 from lanes.search.question import PART_WEIGHT, parse, without
 from lanes.search.signals import Signals, total, weighted
-from lanes.search.static_model import static_model
 from lanes.search.threads import Neighbours
 from lanes.search.types import BodyReader, Findings, Query, Ranked, Term
 from lanes.search.vectors import Probe
@@ -59,7 +58,7 @@ class Ranking:
         view: View,
         neighbours: Neighbours,
         common: CommonWords,
-        model: Model | None,
+        loader: Loader,
         bodies: BodyReader,
         query: Query,
     ) -> None:
@@ -75,10 +74,10 @@ class Ranking:
             self.mask[turns.live(db, view, neighbours, query)] = False
         weights = np.array([term.weight for term in question.terms])
         if len(weights) > 1:
-            weights *= static_model().salience([term.word for term in question.terms])
+            weights *= loader.salience([term.word for term in question.terms])
         self.keywords = Keywords(Lookup(db, self.mask, common), view, self.mask, question, weights)
         self.probe: Probe | None = None
-        if model and not question.literal:
+        if (model := loader.model()) and not question.literal:
             probe = Probe(view, model, without(question.topic, self.keywords.everywhere))
             self.probe = probe if probe.vector.any() else None
 

@@ -14,7 +14,6 @@ from lanes.search.models import Loader, Model
 from lanes.search.postings import CommonWords, Lookup
 from lanes.search.question import parse
 from lanes.search.ranking import Ranking
-from lanes.search.static_model import static_model
 from lanes.search.threads import Neighbours, in_thread_order
 from lanes.search.types import (
     FACETS,
@@ -40,8 +39,8 @@ class Search:
     until the index has a document, so a keeper never pays for one.
     """
 
-    def __init__(self, model: str = "") -> None:
-        self._loader = Loader(model)
+    def __init__(self, loader: Loader | None = None) -> None:
+        self._loader = loader or Loader()
         self._neighbours = Neighbours()
         self._common = CommonWords()
         self._loaded: Columns | None = None
@@ -109,8 +108,7 @@ class Search:
 
     def rest(self) -> None:
         """Give back memory that an idle node does not need."""
-        if static_model.cache_info().currsize:
-            static_model().rest()
+        self._loader.rest()
 
     def check(self, db: Connection) -> list[str]:
         """Describe the faults that SQLite's own check, which covers the word tables, cannot see."""
@@ -125,7 +123,7 @@ class Search:
             stored = integers(value(db, f"SELECT group_concat(id) FROM {table}"))
             if strays := len(np.setxor1d(ids, stored)):
                 problems.append(f"{table}: {strays} rows are missing or belong to no document")
-        return [*problems, self._loader.problem] if self._loader.problem else problems
+        return problems
 
     # The reader thread calls these.
 
@@ -138,7 +136,7 @@ class Search:
         if _has_documents(db):
             self._loader.model()
             self._neighbours.refresh(self._columns(db))
-            static_model()
+            self._loader.built_in()
 
     def rank(self, db: Connection, bodies: BodyReader, query: Query) -> list[Ranked]:
         return self.findings(db, bodies, query).ranked
@@ -146,8 +144,8 @@ class Search:
     def findings(self, db: Connection, bodies: BodyReader, query: Query) -> Findings:
         if not _has_documents(db):
             return Findings()
-        view, model = self._neighbours.refresh(self._columns(db)), self._loader.model()
-        return Ranking(db, view, self._neighbours, self._common, model, bodies, query).findings()
+        view, loader = self._neighbours.refresh(self._columns(db)), self._loader
+        return Ranking(db, view, self._neighbours, self._common, loader, bodies, query).findings()
 
     def naming(self, db: Connection, name: str, filters: Filters) -> tuple[View, Array]:
         """Return the columns, and the shards that pass and have a name's words in its order."""
@@ -232,6 +230,8 @@ class Search:
         return bytes(states * view.shards())
 
     def unembedded(self, db: Connection) -> int:
+        if self._loader.is_words_only:
+            return 0
         return int(np.count_nonzero(vectors.missing(self._columns(db).view, self._model(db))))
 
     def facets(self, db: Connection, filters: Filters) -> dict[str, list[tuple[str, int]]]:

@@ -1,6 +1,6 @@
 """The default embedding model: wordllama's token vectors, averaged.
 
-Its two files are read from the package's folder. Importing the package would configure logging,
+Only its two data files are read. Importing the package would configure logging,
 and its tokenizer takes 20 MB and a pool of threads to do what one dictionary does here.
 """
 
@@ -8,7 +8,6 @@ import mmap
 import sys
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 from string import punctuation
@@ -18,6 +17,7 @@ from msgspec import Struct, json
 
 from lanes.search.columns import Array
 from lanes.search.english import STOP_WORDS
+from lanes.search.model_files import TOKENIZER, WEIGHTS
 from lanes.search.words import fold, parts
 
 DIMENSIONS = 256
@@ -41,13 +41,10 @@ class StaticModel:
     tag = 1
     fast = True
 
-    def __init__(self) -> None:
-        package = find_spec("wordllama")
-        assert package and package.origin
-        folder = Path(package.origin).parent
-        tokenizer = (folder / "tokenizers/l2_supercat_tokenizer_config.json").read_bytes()
+    def __init__(self, folder: Path) -> None:
+        tokenizer = (folder / TOKENIZER).read_bytes()
         self._ids = json.decode(tokenizer, type=_TokenizerFile).model.vocab
-        with (folder / "weights/l2_supercat_256.safetensors").open("rb") as file:
+        with (folder / WEIGHTS).open("rb") as file:
             mapped = self._mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         # The file is the length of its header, the header, and one tensor.
         start = 8 + int.from_bytes(mapped[:8], "little")
@@ -96,5 +93,6 @@ class StaticModel:
 
 
 @cache
-def static_model() -> StaticModel:
-    return StaticModel()
+def static_model(folder: Path) -> StaticModel:
+    """All the vaults of a process share one copy."""
+    return StaticModel(folder)

@@ -25,6 +25,7 @@ SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "Care": {
         "doctor": ("doctor",),
+        "model": ("model",),
         "backup": ("backup", "restore"),
         "recovery": ("recovery-key", "recover"),
         "service": ("service",),

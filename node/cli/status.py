@@ -5,6 +5,7 @@ import click
 from node.cli.asking import Json, JsonCommand, call, report
 from node.cli.output import bold, dim, safe, table
 from node.common.text import count
+from node.common.wording import WITHOUT_MODEL
 
 
 @click.command(cls=JsonCommand)
@@ -73,7 +74,9 @@ def print_attention(answer: Json) -> None:
             notes.append(
                 f"{tool}: {files} not understood, such as {source['not_understood_files'][0]}"
             )
-    if notes:
+    if notes or not answer["by_meaning"]:
         click.echo()
+    if not answer["by_meaning"]:
+        click.echo(f"{WITHOUT_MODEL.capitalize()}: `memlane model add` adds it.")
     for note in notes:
         click.echo(f"{click.style('!', fg='yellow', bold=True)} {safe(note)}")

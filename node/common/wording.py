@@ -7,6 +7,7 @@ from node.common.framing import cut_to
 
 ANSWER_TOKENS, USUAL_LIMIT = 800, 10
 TOKENS_PER_PASSAGE = 150
+WITHOUT_MODEL = "recall goes by words alone, since the embedding model is not installed"
 _WORDS_NAMED, _WORD_BYTES = 4, 24
 _FORMS = {"pull_request": "pull request", "name": "title"}
 

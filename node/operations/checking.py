@@ -9,7 +9,7 @@ from lanes.index.views import moment
 from node.common import times
 from node.operations.advice import advise
 from node.operations.context import Caller
-from node.operations.doctor import agents, copies, peers, storage
+from node.operations.doctor import agents, copies, model, peers, storage
 from node.operations.doctor.findings import Finding, of_problem
 from node.operations.forgetting import Forget, Forgotten, forget
 from node.operations.plans import Confirmable
@@ -46,6 +46,7 @@ async def doctor(caller: Caller, request: Doctor) -> Diagnosis:
     findings = await storage.examine(vault)
     if not any(each.check == "database" and each.level == "fault" for each in findings):
         findings += await copies.examine(node)
+    findings += await model.examine(vault)
     of_peers = await peers.examine(node.network)  # It dials, and so may bring problems to light.
     for part, text in problems_of(caller):
         check = "network" if part in NETWORK_JOBS else "peers" if part == "sync" else "node"

@@ -91,7 +91,8 @@ class Context:
 
     def _new_caller(self, folder: Path, device: str, owner_of: "Context | None") -> "Caller":
         chosen = self.configuration.at_start
-        vault = Vault(folder, VaultSettings(device, chosen.redact_patterns, chosen.embedding_model))
+        model = (chosen.embedding_model, self.home / "model")  # Tenants use the node's model.
+        vault = Vault(folder, VaultSettings(device, chosen.redact_patterns, *model))
         return Caller(vault, Catalogue(vault, self.configuration, not owner_of), owner_of)
 
 

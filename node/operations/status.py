@@ -14,6 +14,8 @@ from node.peers.report import Peer, peers_of
 
 class Status(Summary, kw_only=True):
     device: str
+    built_in_model: bool = True  # If it is false, `model/add` adds it.
+    by_meaning: bool = True  # This is false if there is no embedding model at all.
     peers: list[Peer] = []
     listening: str | None = None  # the peer port, while it is open
     sources: dict[str, ToolSummary] = {}
@@ -32,6 +34,8 @@ async def status(caller: Caller, request: Request) -> Status:
     vault = caller.vault
     found = Status(device=vault.settings.device, **structs.asdict(await vault.summary()))
     found.problems = [problem.text for problem in problems_of(caller)]
+    found.built_in_model = await vault.care.has_built_in_model()
+    found.by_meaning = found.built_in_model or bool(vault.settings.embedding_model)
     found.advice = advise(found.lanes)
     found.warnings = vault.care.notices
     if node := caller.owner_of:

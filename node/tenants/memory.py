@@ -41,6 +41,11 @@ class TenantMemory(Generic[C]):
             [*self._caller.vault.supervisor.faults.values()] if self._caller else self._last_faults
         )
 
+    def embed_anew(self) -> None:
+        """A closed vault looks for work by itself when it next opens."""
+        if self._caller:
+            self._caller.vault.care.embed_anew()
+
     @asynccontextmanager
     async def use(self) -> AsyncIterator[C]:
         """The vault stays open until the block ends."""

@@ -81,6 +81,10 @@ class Tenants(Generic[C]):
         memories = self._memories.items()
         return [f"tenant {name}: {fault}" for name, memory in memories for fault in memory.faults]
 
+    def embed_anew(self) -> None:
+        for memory in self._memories.values():
+            memory.embed_anew()
+
     async def add(self, name: str) -> str:
         """Return the new tenant's token."""
         self.folder_of(name)

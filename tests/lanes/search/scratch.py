@@ -7,6 +7,7 @@ import sqlite_vec
 from sqlcipher3 import dbapi2
 
 from lanes.search import Search
+from lanes.search.models import Loader
 from lanes.search.types import Document, Filters, Query
 
 DAY = 86_400_000_000
@@ -56,7 +57,8 @@ class Scratch:
         self.restart(model)
 
     def restart(self, model=""):
-        self.search = Search(model)
+        self.models = Loader(model)
+        self.search = Search(self.models)
         with self.transaction() as db:
             self.search.create(db)
 

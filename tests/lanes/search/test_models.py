@@ -1,20 +1,20 @@
-from importlib.util import find_spec
-from pathlib import Path
-
 import pytest
-from tokenizers import Tokenizer
 
+from lanes.search.model_files import TOKENIZER
 from lanes.search.static_model import static_model
+from tests.model import PACKAGE, needs_model
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 BODIES = ("The mechanic says the car needs a new gearbox", "Latency doubled after the upgrade")
 
 
+@needs_model
 def test_the_built_in_model_splits_words_as_its_own_tokenizer_does():
-    folder = Path(find_spec("wordllama").origin).parent
-    reference = Tokenizer.from_file(str(next(folder.glob("tokenizers/*.json"))))
+    from tokenizers import Tokenizer  # The model's package brings it.
+
+    model, reference = static_model(PACKAGE), Tokenizer.from_file(str(PACKAGE / TOKENIZER))
     for word in ("database", "kubernetes", "gearbox", "idempotent", "postgresql", "refactoring"):
-        assert static_model()._merge(word) == reference.encode(word, add_special_tokens=False).ids
+        assert model._merge(word) == reference.encode(word, add_special_tokens=False).ids
 
 
 def test_a_model_that_will_not_load_is_reported_and_words_still_work(index, tmp_path):
@@ -22,8 +22,7 @@ def test_a_model_that_will_not_load_is_reported_and_words_still_work(index, tmp_
     index.add(*BODIES)
     index.settle()
     assert (index.find("gearbox"), index.search.unembedded(index.reader)) == ([1], 2)
-    (problem,) = index.search.check(index.writer)
-    assert "did not load" in problem
+    assert "did not load" in index.models.problem
 
 
 @pytest.fixture(scope="module")
@@ -54,4 +53,4 @@ def test_changing_the_model_embeds_again_and_never_mixes_vectors(index, minilm, 
         (384,)
     ]
     index.restart()
-    assert index.search.unembedded(index.reader) == 2
+    assert index.search.unembedded(index.reader) == (2 if PACKAGE else 0)

@@ -61,6 +61,7 @@ def test_nothing_on_the_event_loop_touches_the_disk(device, tmp_path):
                 ("web/signout", {}),
                 ("forget", {"ids": [note], "yes": True}),
                 ("doctor", {}),
+                ("status", {}),
                 ("sync", {}),
             ]:
                 laptop.call(operation, **options)
