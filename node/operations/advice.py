@@ -115,9 +115,9 @@ def _states(lane: LaneSummary) -> Iterator[tuple[State, str]]:
     if lane.hidden:
         if lane.shards:
             hidden = (
-                f"{lane.shards:,} of this device's shards are hidden, because the other side of a "
-                "join or restore had forgotten them: `memlane lane rescue personal` brings them "
-                "back, `memlane lane erase personal` erases them"
+                f"this device is hiding {count(lane.shards, 'shard')} that the other side of a "
+                "join or restore had forgotten: `memlane lane rescue personal` undoes that, "
+                "`memlane lane erase personal` erases the text"
             )
             yield "hidden", hidden
         return

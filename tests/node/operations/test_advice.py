@@ -14,4 +14,4 @@ async def test_a_hidden_lane_is_explained_and_left_out_of_the_total(tmp_path):
         summary = await vault.summary()
     assert (summary.shards, [lane.hidden for lane in summary.lanes]) == (1, [False, True])
     [advice] = [each for each in advise(summary.lanes) if each.lane == "personal.hidden"]
-    assert advice.text.startswith("1 of this device's shards are hidden, because the other side")
+    assert advice.text.startswith("this device is hiding 1 shard that the other side")
