@@ -1,4 +1,4 @@
-"""Measure memlane and its peers, and print each figure beside its target.
+"""Measure memlane and its peers, and print the figures as Markdown tables.
 
 It needs Linux, MEMLANE_SHARED, 10 GB in FOLDER, and about an hour with nothing else running.
 Each part's results are kept in FOLDER, so the table can be printed after running only some.

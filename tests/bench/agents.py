@@ -10,10 +10,9 @@ import json
 import statistics
 import tempfile
 import time
-import uuid
 from pathlib import Path
 
-from tests.bench.measuring import Shim, make_history, resident_mb, seconds, settle, time_each
+from tests.bench.measuring import Shim, make_history, resident_mb, seconds, settle
 from tests.harness import Device
 from tests.node.server.mcp.support import attempt, post, request
 
@@ -67,37 +66,13 @@ def tokens(device, queries):
     return {"tool_list": count(post(device, request("tools/list"))[1]), "recall_most": max(answers)}
 
 
-def hooks(device, queries):
-    """Time each hook's whole process, in the project of the newest shard."""
-    [newest] = device.call("timeline", limit=1)["hits"]
-    folder = device.user_home / newest["project"]
-    folder.mkdir(exist_ok=True)
-    device.call("project/alias", old=str(folder), new=newest["domain"])
-
-    def timed(name, event_for):
-        def run(number):
-            event = {"cwd": str(folder), "session_id": str(uuid.uuid4())}
-            return device.run("hook", name, input=json.dumps(event | event_for(number))).stdout
-
-        return {"bytes": len(run(0).encode()), **time_each(run, range(1, len(queries)))}
-
-    command = {"tool_name": "Bash", "tool_input": {"command": "make"}}
-    return {
-        "start": timed("session-start", lambda n: {}),
-        "prompt": timed("prompt", lambda n: {"prompt": queries[n]}),
-        "failure": timed("tool", lambda n: command | {"error": f"Exit code 1\n{queries[n]}"}),
-        "edit": timed("tool", lambda n: {"tool_name": "Edit", "tool_input": {"file_path": f"{n}"}}),
-        "success": timed("tool", lambda n: command | {"tool_response": {"stdout": queries[n]}}),
-    }
-
-
 def measure(device, queries):
     figures = {"node_stopped": starts(device, queries, device.stop)}
     figures["nodes_first_mcp_request"] = starts(device, queries, lambda: fresh_node(device))
     figures["node_running"] = starts(device, queries)
     figures["overhead_ms"] = call_overhead_ms(device, queries)
     figures["node_mb"] = round(resident_mb(device.pid))
-    return figures | {"tokens": tokens(device, queries), "hooks": hooks(device, queries)}
+    return figures | {"tokens": tokens(device, queries)}
 
 
 def main():

@@ -5,8 +5,11 @@ from math import log10
 from typing import NamedTuple
 
 SIZES = ("1k", "1k-singly", "100k", "100k-singly", "1m", "1m-singly")
-TARGETED = ("scan", "first sync", "export", "backup", "rebuild", "pairing copy", "revoke")
-JOBS = (*TARGETED, "restore", "redact", "fork")
+JOBS = (
+    *("scan", "first sync", "pairing copy", "restore", "backup", "export", "export Markdown"),
+    *("forget --matching", "redact", "share --project", "forget --project", "doctor --redact"),
+    *("rebuild", "revoke", "fork"),
+)
 STATED_SYNCTHING = {"per_second": 2600, "latency_ms": 20}
 
 
@@ -14,13 +17,8 @@ class Row(NamedTuple):
     what: str
     unit: str
     measured: float
-    target: float
     peer: str = ""
     peers_figure: float | None = None
-
-    @property
-    def is_met(self):
-        return self.measured >= self.target if self.unit == "/s" else self.measured <= self.target
 
     @property
     def ratio(self):
@@ -32,12 +30,11 @@ class Row(NamedTuple):
 def sync_rows(found):
     own, peer = found["memlane"], found["syncthing"] or STATED_SYNCTHING
     name = "Syncthing" if found["syncthing"] else "Syncthing, stated"
-    rate, delay = peer["per_second"], peer["latency_ms"]
-    yield Row("First sync, until searchable", "/s", own["admin_per_second"], 3 * rate, name, rate)
-    yield Row("First sync to a keeper", "/s", own["keeper_per_second"], 10 * rate, name, rate)
-    yield Row(
-        "Capture on A to recall on B", "ms", own["latency_ms"]["median"], delay / 3, name, delay
-    )
+    rate, delay = (name, peer["per_second"]), (name, peer["latency_ms"])
+    yield Row("First sync of imported shards", "/s", own["admin_per_second"], *rate)
+    yield Row("First sync of shards written singly", "/s", own["singly_per_second"], *rate)
+    yield Row("First sync to a keeper", "/s", own["keeper_per_second"], *rate)
+    yield Row("Capture on A to recall on B", "ms", own["latency_ms"]["median"], *delay)
 
 
 def usual_rows(own, servers):
@@ -45,48 +42,30 @@ def usual_rows(own, servers):
         figures = [(found[field], name) for name, found in servers.items() if name != "memlane"]
         return (f"{min(figures)[1]} at 2,000 shards", min(figures)[0]) if figures else ()
 
-    stated, timed = "deja-vu, stated", own["requests"]
-    yield Row("Scan of the 490 MB history", "s", own["scan"]["seconds"], 12, stated, 84)
-    yield Row(
-        "Recall over MCP, median", "ms", timed["mcp recall"]["median"], 20, *best("recall_ms")
-    )
-    yield Row("Recall over MCP, p95", "ms", timed["mcp recall"]["p95"], 60, *best("recall_p95_ms"))
-    yield Row("Recall by CLI, whole process", "ms", timed["cli recall"]["median"], 120, stated, 370)
-    yield Row(
-        "Durable capture over HTTP", "ms", timed["http capture"]["median"], 4, *best("capture_ms")
-    )
-    yield Row(
-        "Node stopped, to first answer", "s", own["start_seconds"], 0.75, *best("start_seconds")
-    )
-    yield Row("Memory, idle", "MB", own["idle_mb"], 135, *best("idle_mb"))
-    yield Row("Memory, idle after agents used it", "MB", own["used_mb"], 135, *best("idle_mb"))
-    yield Row("Memory, peak", "MB", max(own[job]["peak_mb"] for job in JOBS), 400, stated, 1400)
-    yield Row("Disk for the 490 MB history", "MB", own["disk_mb"], 250, stated, 589)
-
-
-def worst_recall(what, results, size):
-    memories = [results[name] for name in (size, f"{size}-singly") if name in results]
-    found = [(own.get(job, {}).get("recall_p95", 0), job) for own in memories for job in TARGETED]
-    worst, job = max(found)
-    return Row(f"{what}, at worst ({job})", "ms", worst, 200)
+    stated, median = "deja-vu, stated", {k: v["median"] for k, v in own["requests"].items()}
+    yield Row("Scan of a 490 MB history", "s", own["scan"]["seconds"], stated, 84)
+    yield Row("Recall over MCP", "ms", median["mcp recall"], *best("recall_ms"))
+    yield Row("Recall by the command line", "ms", median["cli recall"], stated, 370)
+    yield Row("A prompt's hook", "ms", median["hook prompt"])
+    yield Row("Durable capture over MCP", "ms", median["mcp capture"], *best("capture_ms"))
+    yield Row("Stopped node to first answer", "s", own["start_seconds"], *best("start_seconds"))
+    yield Row("Memory, idle after use", "MB", own["used_mb"], *best("idle_mb"))
+    yield Row("Disk", "MB", own["disk_mb"], stated, 589)
 
 
 def million_rows(own):
-    timed = own["requests"]
-    yield Row("At 1,000,000: recall over MCP, median", "ms", timed["mcp recall"]["median"], 150)
-    yield Row("At 1,000,000: capture", "ms", timed["http capture"]["median"], 5)
-    yield Row("At 1,000,000: start-up", "s", own["start_seconds"], 1.5)
+    yield Row("At 1,000,000: recall over MCP", "ms", own["requests"]["mcp recall"]["median"])
+    worst, job = max((own[job].get("recall_p95", 0), job) for job in JOBS)
+    yield Row(f"At 1,000,000: recall's p95 during long work, at worst ({job})", "ms", worst)
 
 
-def target_rows(results):
+def headline_rows(results):
     if "sync" in results:
         yield from sync_rows(results["sync"])
     if "100k" in results:
         yield from usual_rows(results["100k"], results.get("peers", {}))
-        yield worst_recall("Recall's p95 during long work", results, "100k")
     if "1m" in results:
         yield from million_rows(results["1m"])
-        yield worst_recall("At 1,000,000: recall's p95 during long work", results, "1m")
 
 
 def number(value):
@@ -102,20 +81,17 @@ def markdown(heading, rows):
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def targets_table(results):
+def headline_table(results):
     rows = [
         [
             row.what,
             amount(row.measured, row.unit),
-            amount(row.target, row.unit) + ("" if row.is_met else " (missed)"),
             f"{amount(row.peers_figure, row.unit)} ({row.peer})" if row.peer else "",
             f"{row.ratio:.1f}×" if row.peer else "",
         ]
-        for row in target_rows(results)
+        for row in headline_rows(results)
     ]
-    return markdown(
-        ["At 100,000 shards unless said", "memlane", "Target", "Best peer", "Ratio"], rows
-    )
+    return markdown(["At 100,000 shards unless said", "memlane", "Best peer", "Ratio"], rows)
 
 
 def servers_table(servers):
@@ -182,7 +158,7 @@ def jobs_table(by_size):
 
 
 def tables(results):
-    found = [targets_table(results)]
+    found = [headline_table(results)]
     if "peers" in results:
         found.append(servers_table(results["peers"]))
     if by_size := {size: results[size] for size in SIZES if size in results}:
@@ -192,7 +168,7 @@ def tables(results):
 
 def chart(results):
     """Each ratio as a bar on a logarithmic scale."""
-    rows = [row for row in target_rows(results) if row.peer]
+    rows = [row for row in headline_rows(results) if row.peer]
     left, decade, height = 250, 300, 60 + 26 * len(rows)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 760 {height}"'

@@ -34,7 +34,7 @@ from tests.bench.measuring import (
     seconds,
     settle,
 )
-from tests.bench.requests import Requests
+from tests.bench.requests import FILES, Requests
 from tests.harness import Device
 
 OVER_HTTP = 20_000  # earlier single writes go straight to the log: a million would take an hour
@@ -74,28 +74,45 @@ def write_singly(device, history, shards):
         device.capture(text, at=record["timestamp"], **where, **source)
 
 
+def scan_edits(device, folder, shards, seed):
+    """The generated sessions only read files. A fiftieth as many again edit them, for `blame`."""
+    make_history(folder, max(shards // 50, 1000), -1 - seed, 100)
+    for path in folder.rglob("*.jsonl"):
+        path.write_bytes(path.read_bytes().replace(b'"name":"Read"', b'"name":"Edit"'))
+    device.call("scan", variables={"CLAUDE_CONFIG_DIR": str(folder / ".claude")})
+    settle(device)
+    assert any(device.call("blame", path=path)["sessions"] for path in FILES)
+
+
 def time_long_work(device, queries, folder):
     """Each long job's seconds and peak memory, and how recall and capture fare meanwhile."""
     found, backup = {}, device.user_home / "backup"
 
-    def run(name, on, *words):
+    def run(name, on, *words, typed=""):
         print(name, file=sys.stderr, flush=True)
+        streams = {"input": typed.encode(), "stdout": subprocess.DEVNULL}
         with observed(on, queries) as found[name]:
-            subprocess.run(on.command(*words), env=on.env, stdout=subprocess.DEVNULL, check=True)
+            subprocess.run(on.command(*words), env=on.env, check=True, **streams)
 
     def join(name, inviter, joiner):
         invited = inviter.call("invite")
         run(name, joiner, "join", invited["code"], "--at", invited["addresses"][0], "--yes")
 
     run("export", device, "export")
+    notes = device.user_home / "notes"
+    run("export Markdown", device, "export", "--markdown", notes, "--project", "project4")
     run("backup", device, "backup", backup)
     with another(folder, "restored") as other:
-        run("restore", other, "restore", backup)
+        run("restore", other, "restore", backup, "--yes")
     backup.unlink()
     with another(folder, "joiner") as other:
         join("first sync", device, other)
     run("revoke", device, "lane", "revoke", PERSONAL, "joiner", "--yes")
-    run("redact", device, "doctor", "--redact", "--yes")
+    run("forget --matching", device, "forget", "--matching", "the current command", "--yes")
+    run("redact", device, "redact", "--yes", typed="named library files")
+    run("share --project", device, "share", "--project", "project5", "--lane", "team", "--yes")
+    run("forget --project", device, "forget", "--project", "project5", "--copies", "--yes")
+    run("doctor --redact", device, "doctor", "--redact", "--yes")
     run("rebuild", device, "doctor", "--rebuild-index")
     with another(folder, "inviter") as other:
         join("pairing copy", other, device)
@@ -142,11 +159,13 @@ def measure(folder, shards, seed, singly=False, long_work=True):
         time.sleep(10)
         found["idle_cpu_percent"] = round((cpu_seconds(device.pid) - before) * 10, 1)
         found["idle_mb"] = round(resident_mb(device.pid))
+        if long_work:
+            scan_edits(device, homes / "edits", shards, seed)
         requests = Requests(device, queries)
         found["requests"] = requests.by_agents()
         time.sleep(6)
         found["used_mb"] = round(resident_mb(device.pid))
-        found["requests"] |= requests.over_http() | requests.by_command()
+        found["requests"] |= requests.by_hooks() | requests.over_http() | requests.by_command()
         if long_work:
             found |= time_long_work(device, queries, homes)
     finally:
