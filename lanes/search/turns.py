@@ -49,7 +49,7 @@ def remedy(view: View, neighbours: Neighbours, mask: Array, scores: Array, shard
     That is a later statement about the same thing, or else the edit that followed a diagnosis.
     """
     manners, following, enough = view["manner"], list[int](), SAME_THING * scores[shard]
-    time = view["event_time"][shard]
+    time, prompt = view["event_time"][shard], neighbours.prompt[shard]
     for _ in range(FOLLOWED):
         shard = int(neighbours.after[shard])
         if not shard or (following and manners[shard] in (*PROMPTS, Manner.FAILURE)):
@@ -59,6 +59,13 @@ def remedy(view: View, neighbours: Neighbours, mask: Array, scores: Array, shard
         responds = manners[shard] in (*STATEMENTS, Manner.STEP) or view["edits"][shard]
         if mask[shard] and (responds or (is_wordless and not following)):
             following.append(shard)
+    # Commands that open a turn are stored with the words that came next, and sort after them.
+    # If the turn has no other words, those are the response.
+    answer = int(neighbours.answer[prompt])
+    if mask[answer] and view["event_time"][answer] == time and neighbours.before[answer] == prompt:
+        said = (each for each in following if manners[each] != Manner.OUTCOME)
+        if not any(neighbours.prompt[each] == prompt for each in said):
+            return [answer]
     if not following:
         return []
     first, *rest = following[:CONSIDERED]

@@ -85,6 +85,22 @@ def test_a_command_run_without_a_word_is_the_remedy_rather_than_later_talk(index
     assert index.rank("error: cannot locate turbo")[0].sequel == installed
 
 
+def test_a_failure_that_opens_a_turn_brings_the_words_that_it_is_stored_with(index):
+    def turn(thread, *later):
+        session(index, thread, ("user", "Run it"), time=NOW - 3 * DAY)
+        step = {"thread": thread, "event_time": NOW - 2 * DAY}
+        words = "The cache folder was owned by root, hence the error.\n\nRan: make"
+        said = index.add(words, kind="import", role="assistant", **step)
+        failure = f"$ make\nFailed\nerror: cannot write {thread}"
+        index.add(failure, kind="outcome", role="tool", failed=True, position=1, **step)
+        return said, session(index, thread, *later)
+
+    said, _ = turn("quokka", ("user", "Now the docs"), ("assistant", "The docs are written."))
+    assert index.rank("error: cannot write quokka")[0].sequel == said
+    _, edited = turn("wombat", ("assistant", "Now the script.\n\nEdited: build.sh"))
+    assert index.rank("error: cannot write wombat")[0].sequel == edited
+
+
 def test_what_comes_with_a_hit_passes_the_same_filters(index):
     request, answer = session(index, "t", ("user", "Tune the cart"), ("assistant", "Done."))
     assert index.rank("tune cart")[0].sequel == [answer]
