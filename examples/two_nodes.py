@@ -8,29 +8,8 @@ import json
 import tempfile
 from pathlib import Path
 
+from past_session import write_history
 from scratch_devices import memlane
-
-CONVERSATION = [
-    ("user", "Why did checkout deadlock last night?"),
-    ("assistant", "Two transactions locked orders and stock in opposite order. Lock stock first."),
-]
-
-
-def write_history(home: Path) -> None:
-    """A conversation, as Claude Code would have left it."""
-    folder = home / ".claude/projects/-work-shop"
-    folder.mkdir(parents=True)
-    with (folder / "demo.jsonl").open("w") as transcript:
-        for number, (role, text) in enumerate(CONVERSATION):
-            record = {
-                "type": role,
-                "uuid": f"demo-{number}",
-                "sessionId": "demo",
-                "timestamp": f"2026-03-04T09:0{number}:00Z",
-                "cwd": "/work/shop",
-                "message": {"role": role, "content": text},
-            }
-            print(json.dumps(record), file=transcript)
 
 
 def main() -> None:

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,16 @@ def run(script, *arguments):
     return subprocess.run(
         command, env={"PATH": path}, check=True, capture_output=True, encoding="utf-8"
     ).stdout
+
+
+def test_the_readme_shows_what_its_example_prints():
+    def words(text):
+        """A shard's id differs in each lane."""
+        return " ".join(re.sub(r"\b[0-9a-f]{8,}\b", "ID", text).split())
+
+    readme = (EXAMPLES.parent / "README.md").read_text(encoding="utf-8")
+    shown, printed = re.findall(r"```text\n(.*?)```", readme, re.DOTALL), run("past_session.py")
+    assert shown and all(words(block) in words(printed) for block in shown)
 
 
 def test_the_two_node_demo():

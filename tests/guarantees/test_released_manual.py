@@ -109,11 +109,10 @@ def lost(released, found):
     return {(name, each) for name in released for each in released[name] if each not in found[name]}
 
 
-@pytest.mark.parametrize(
-    "record", sorted(RELEASES.glob("*/manual.json")), ids=lambda p: p.parent.name
-)
-def test_it_keeps_working(device, record):
-    released, reference = json.loads(record.read_text()), RELEASES.parents[2] / "docs/cli.md"
+@pytest.mark.parametrize("release", sorted(path.name for path in RELEASES.iterdir()))
+def test_it_keeps_working(device, release):
+    released = json.loads((RELEASES / release / "manual.json").read_text())
+    reference = RELEASES.parents[2] / "docs/cli.md"
     assert not lost(released["options"], options_in(reference.read_text(encoding="utf-8")))
     fields = follow_the_manual(device(**SETTINGS), device("other"))
     assert lost(released["fields"], fields) <= DROPPED
