@@ -174,8 +174,13 @@ async def _plan_waiting(
         text = f"{does} {count(hidden, 'shard')} that a join or restore hid, {where}."
         planner.will(action, text, lane, hidden, devices, samples, waiting.hidden)
     summary = f"{do} {count(number + hidden, 'forgotten shard')} in {lane}"
-    nothing = f"no forgotten shard in {lane} awaits erasing"
-    return planner, Change(lane=lane, summary=summary if planner.effects else nothing)
+    if not planner.effects:
+        summary = f"no forgotten shard in {lane} awaits erasing"
+        # A keeper has an empty `personal` of its own, and knows its owner's by a longer name.
+        lanes = (await caller.vault.summary()).lanes
+        if others := [each.name for each in lanes if each.pending_forgets and each.name != lane]:
+            summary += f", but some in {listed(others)} do"
+    return planner, Change(lane=lane, summary=summary)
 
 
 def _question(change: Change) -> str:

@@ -101,6 +101,8 @@ def test_a_mass_forget_waits_for(laptop, other, lane, decision, survivors):
     laptop.call("sync")
     assert (laptop.lane(lane)["shards"], laptop.lane(lane)["pending_forgets"]) == (0, 20)
     assert laptop.files_holding(f"Braked to {decision}") != []
+    elsewhere = laptop.call(f"lane/{decision}", lane="personal")["summary"]
+    assert elsewhere.endswith(f"awaits erasing, but some in {lane} do")
     laptop.call(f"lane/{decision}", lane=lane, yes=True)
     other.call("sync")
     assert laptop.lane(lane)["shards"] == other.lane(lane)["shards"] == survivors
