@@ -8,7 +8,7 @@ SIZES = ("1k", "1k-singly", "100k", "100k-singly", "1m", "1m-singly")
 JOBS = (
     *("scan", "first sync", "pairing copy", "restore", "backup", "export", "export Markdown"),
     *("forget --matching", "redact", "share --project", "forget --project", "doctor --redact"),
-    *("rebuild", "revoke", "fork"),
+    *("recover", "rebuild", "revoke", "role", "fork"),
 )
 STATED_SYNCTHING = {"per_second": 2600, "latency_ms": 20}
 

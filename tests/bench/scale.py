@@ -108,6 +108,11 @@ def time_long_work(device, queries, folder):
     with another(folder, "joiner") as other:
         join("first sync", device, other)
     run("revoke", device, "lane", "revoke", PERSONAL, "joiner", "--yes")
+    code, at = device.call("recovery-key", yes=True)["code"], device.call("status")["listening"]
+    with another(folder, "recovered") as other:
+        run("recover", other, "recover", "--at", at, "--yes", typed=code)
+    run("role", device, "lane", "role", PERSONAL, "recovered", "writer", "--yes")
+    device.call("lane/revoke", lane=PERSONAL, member="recovered", yes=True)
     run("forget --matching", device, "forget", "--matching", "the current command", "--yes")
     run("redact", device, "redact", "--yes", typed="named library files")
     run("share --project", device, "share", "--project", "project5", "--lane", "team", "--yes")
