@@ -5,7 +5,6 @@ rewriting a chunk. The writer changes the arrays in place and readers take no lo
 is hidden until its transaction commits, and a change or removal shows a moment early.
 """
 
-import sys
 from collections import deque
 from mmap import ACCESS_COPY, mmap
 from typing import Any
@@ -13,13 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lanes.search.compressing import compressed, decompressed
 from lanes.search.types import BodyReader
 from lanes.system.database import Connection, insert_rows
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 Array = NDArray[Any]
 
@@ -61,6 +56,7 @@ BODY_COLUMNS = list(NAMES[NAMES.index("digest") :])
 
 CHUNK = 2048
 WORTH_A_CHUNK = 128
+FEW_VALUES = 6  # Comparing a column with this many values is quicker than looking each cell up.
 
 
 class View:
@@ -75,8 +71,12 @@ class View:
 
     def shards(self) -> Array:
         """Return a mask of the ids that are committed shards, as opposed to amendments and gaps."""
-        own: Array = self["shard"] == np.arange(self.size, dtype=np.int32)
-        return own & self["committed"]
+        own: Array = self["is_shard"] & self["committed"]
+        return own
+
+    def amendments(self) -> Array:
+        """Return the ids of the committed documents that are not shards."""
+        return np.flatnonzero(self["committed"] > self["is_shard"])
 
     def texts(self, bodies: BodyReader, ids: Array) -> list[str]:
         """Read these documents' bodies from the log. One that cannot be read is empty."""
@@ -88,7 +88,8 @@ class View:
 class Columns:
     def __init__(self, db: Connection) -> None:
         self._arrays = {name: np.zeros(0, RECORD[name]) for name in NAMES}
-        self._arrays["committed"] = np.zeros(0, bool)
+        # These two follow from `shard`, and are not saved.
+        self._arrays |= {"committed": np.zeros(0, bool), "is_shard": np.zeros(0, bool)}
         self.view = View(self._arrays, 0)
         self._written: list[Array] = []
         self._touched_threads: list[Array] = []
@@ -99,7 +100,7 @@ class Columns:
         (last,) = db.execute("SELECT max(number) FROM chunk").fetchone()
         self._grow(((last or 0) + 1) * CHUNK)
         for number, packed in db.execute("SELECT number, columns FROM chunk"):
-            data, offset = zstd.decompress(packed), len(NAMES)
+            data, offset = decompressed(packed), len(NAMES)
             for name, used in zip(NAMES, data, strict=False):
                 if used:
                     values = np.frombuffer(data, RECORD[name], CHUNK, offset)
@@ -111,6 +112,7 @@ class Columns:
         if ids:
             self._assign(integers(ids), np.frombuffer(records, RECORD))
         self.view["committed"][:] = self.view["shard"] != 0
+        self.view["is_shard"][:] = self.view["shard"] == np.arange(self.view.size, dtype=np.int32)
 
     def _grow(self, size: int) -> None:
         size = -(-size // CHUNK) * CHUNK
@@ -140,6 +142,7 @@ class Columns:
             column, values = self._arrays[name], records[name]
             if column[ids].tobytes() != values.tobytes():
                 column[ids] = values
+        self._arrays["is_shard"][ids] = records["shard"] == ids
 
     def read(self, ids: Array) -> Array:
         """Return these documents' records. An unknown id has a record of zeros."""
@@ -172,7 +175,7 @@ class Columns:
         db.execute("DELETE FROM unpacked WHERE id >= ? AND id < ?", (start, end))
         if any(used):
             data = bytes(used) + b"".join(c for c, u in zip(columns, used, strict=True) if u)
-            db.execute("REPLACE INTO chunk VALUES (?, ?)", (number, zstd.compress(data, 1)))
+            db.execute("REPLACE INTO chunk VALUES (?, ?)", (number, compressed(data)))
         else:
             db.execute("DELETE FROM chunk WHERE number = ?", (number,))
 
@@ -201,8 +204,11 @@ def integers(text: str | None) -> Array:
 
 def among(column: Array, values: Array) -> Array:
     """Do what np.isin does, in one pass. It works only for small natural numbers."""
-    if len(values) == 1:
-        same: Array = column == int(values[0])
+    if 0 < len(values) <= FEW_VALUES:
+        first, *others = values.tolist()
+        same: Array = column == first
+        for other in others:
+            same |= column == other
         return same
     wanted = np.zeros(int(values.max(initial=0)) + 2, bool)
     wanted[values] = True

@@ -48,8 +48,8 @@ def visible(db: Connection, view: View, filters: Filters) -> Array:
     if filters.other_than:
         query = f"SELECT group_concat(id) FROM thread WHERE key ->> 0 IN {LISTED}"
         mask &= ~among(view["thread"], integers(value(db, query, listed(filters.other_than))))
-    if view["amended"].any():
-        mask &= mask.take(view["shard"], mode="clip")
+    amendments = view.amendments()
+    mask[amendments] &= mask.take(view["shard"][amendments], mode="clip")
     return mask
 
 

@@ -10,8 +10,8 @@ from enum import IntEnum
 from itertools import groupby
 from typing import Literal
 
-from lanes.search.schema import TOKENIZER, select
-from lanes.search.words import WORD, stems
+from lanes.search.schema import LISTED, TOKENIZER, listed, select
+from lanes.search.words import stems
 from lanes.system.database import Connection, insert_rows, value
 
 Kind = Literal["body", "heading"]
@@ -50,6 +50,7 @@ def add(db: Connection, kind: Kind, rows: Sequence[Row]) -> None:
     for part, run in _by_part(rows):
         if not _note_change(db, kind, part, State.GROWN):
             _create(db, kind, part)
+        _drop_packed(db, kind, part, run)
         insert_rows(db, f"INSERT INTO {table_of(kind, part)} (rowid, text)", run)
 
 
@@ -71,12 +72,14 @@ def delete(db: Connection, kind: Kind, rows: Sequence[Row]) -> None:
             else:
                 needs = State.MERGED
         _note_change(db, kind, part, needs)
+        _drop_packed(db, kind, part, run)
 
 
 def clear(db: Connection, kind: Kind, part: int) -> None:
     """A part has no table if none of its texts had anything to index."""
     if _note_change(db, kind, part, State.MERGED):
         _command(db, table_of(kind, part), "delete-all", None)
+        _drop_packed(db, kind, part, None)
 
 
 def merge(db: Connection, urgency: State) -> bool:
@@ -109,8 +112,7 @@ def _has_keys_of(db: Connection, table: str, deleted: Sequence[Row]) -> bool:
 
     Secure deletion leaves each page's key in place, and a key is the start of a word or all of it.
     """
-    words = [*{word for _, text in deleted for word in WORD.findall(text)}]
-    terms = sorted(term.encode().hex().upper() for term in stems(words))
+    terms = sorted(term.encode().hex().upper() for term in _terms_in(deleted))
     query = f"""SELECT 1 FROM {table}_at
         WHERE term >= CAST(?1 AS TEXT) AND term < CAST(?1 || x'ff' AS TEXT) LIMIT 1"""
     return any(
@@ -120,6 +122,21 @@ def _has_keys_of(db: Connection, table: str, deleted: Sequence[Row]) -> bool:
     )
 
 
+def _drop_packed(db: Connection, kind: Kind, part: int, changed: Sequence[Row] | None) -> None:
+    """Delete the packed postings that these texts are in, or belong in. None stands for all."""
+    if kind != "body" or not value(db, "SELECT 1 FROM packed WHERE part = ? LIMIT 1", part):
+        return
+    if changed is None or len(changed) >= BULK:
+        db.execute("DELETE FROM packed WHERE part = ?", (part,))
+    else:
+        query = f"DELETE FROM packed WHERE part = ? AND term IN {LISTED}"
+        db.execute(query, (part, listed(_terms_in(changed))))
+
+
+def _terms_in(rows: Sequence[Row]) -> list[str]:
+    return stems.terms_in(" ".join(text for _, text in rows))
+
+
 def _by_part(rows: Sequence[Row]) -> Iterator[tuple[int, list[Row]]]:
     for part, run in groupby(rows, lambda row: row[0] // PART_IDS):
         yield part, [(id_ % PART_IDS, text) for id_, text in run]
@@ -127,7 +144,7 @@ def _by_part(rows: Sequence[Row]) -> Iterator[tuple[int, list[Row]]]:
 
 def _note_change(db: Connection, kind: Kind, part: int, needs: State) -> bool:
     """Record that a part has changed. Return False if there is no such part yet."""
-    query = """UPDATE part SET changes = changes + 1, state = max(state, ?)
+    query = """UPDATE part SET changes = changes + 1, state = max(state, ?), packed_to = ''
         WHERE kind = ? AND number = ?"""
     return bool(db.execute(query, (int(needs), kind, part)).rowcount)
 
@@ -137,8 +154,9 @@ def _create(db: Connection, kind: Kind, part: int) -> None:
     options = f"content='', columnsize=0, tokenize='{TOKENIZER}'"
     db.execute(f"CREATE VIRTUAL TABLE {table} USING fts5(text, {options})")
     db.execute(f"CREATE VIRTUAL TABLE {table}_at USING fts5vocab({table}, instance)")
+    db.execute(f"CREATE VIRTUAL TABLE {table}_terms USING fts5vocab({table}, row)")
     insert_rows(db, f"INSERT INTO {table} ({table}, rank)", _SETTINGS)
-    db.execute("INSERT INTO part VALUES (?, ?, 0, ?)", (kind, part, int(State.GROWN)))
+    db.execute("INSERT INTO part VALUES (?, ?, 0, ?, '')", (kind, part, int(State.GROWN)))
 
 
 def _command(db: Connection, table: str, name: str, argument: int | None) -> None:

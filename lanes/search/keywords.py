@@ -9,7 +9,8 @@ from msgspec import structs
 
 from lanes.search.columns import Array, View, among
 from lanes.search.fulltext import PART_IDS
-from lanes.search.postings import Lookup, Postings, distinct
+from lanes.search.packing import Postings, distinct
+from lanes.search.postings import Lookup
 from lanes.search.question import PART_WEIGHT, Atom, Question
 from lanes.search.types import Term
 
@@ -44,7 +45,7 @@ class Keywords:
         self._lookup, self._view, self._mask = lookup, view, mask
         self._asked = question.terms
         self.documents = int(np.count_nonzero(mask))
-        self._amended = bool(view["amended"].any())
+        self._amendments, self._weights = view.amendments(), weights
         sample = slice(None, None, self.documents // LENGTH_SAMPLE | 1)
         lengths = view["length"][sample][mask[sample]]
         self._mean_length = max(float(lengths.mean()), 1) if len(lengths) else 1
@@ -52,15 +53,12 @@ class Keywords:
         self.bodies: list[Hits] = []
         self.headings: list[Hits] = []
         self.total = np.zeros(view.size, np.float32)
-        # Coverage is the share of the question's words that each shard has.
-        self.coverage = np.zeros(view.size, np.float32)
         # These are the question's terms, each weighed by its rarity too.
         self.terms: list[Term] = []
         for term, weight in zip(question.terms, weights.tolist(), strict=True):
             self.bodies.append(self._in_bodies(lookup.occurrences("body", term), weight))
             matches = len(self.bodies[-1].shards)
             self.headings.append(self._in_headings(term, weight, matches))
-            self.coverage[self._having(-1)] += weight / float(weights.sum())
             rarity = self._rarity(max(matches, len(self.headings[-1].shards), 1))
             self.terms.append(structs.replace(term, weight=weight * rarity))
         attainable = sum(term.weight for term in self.terms)
@@ -85,22 +83,29 @@ class Keywords:
             for asked, term, bodies, headings in found
             if asked.weight > PART_WEIGHT
             and not len(headings.shards)
-            and not (self._view["sensitivity"][bodies.shards] <= readable).any()
+            and not (self._view["sensitivity"].take(bodies.shards) <= readable).any()
         ]
+
+    def coverage(self, shards: Array) -> Array:
+        """Return the share of the question's words that each shard has, whatever their rarity."""
+        return self._share_of(self._weights.tolist(), shards)
 
     def shares(self, shards: Array) -> Array:
         """Return the share of the terms' weight that each shard has, wherever in it."""
+        return self._share_of([term.weight for term in self.terms], shards)
+
+    def _share_of(self, weights: list[float], shards: Array) -> Array:
         shares = np.zeros(len(shards))
-        for term, bodies, headings in zip(self.terms, self.bodies, self.headings, strict=True):
-            shares += term.weight * (bodies.at(shards) + headings.at(shards) > 0)
-        return shares / max(sum(term.weight for term in self.terms), 1e-9)
+        for weight, bodies, headings in zip(weights, self.bodies, self.headings, strict=True):
+            shares += weight * (bodies.at(shards) + headings.at(shards) > 0)
+        return shares / max(sum(weights), 1e-9)
 
     def _having(self, term: int) -> Array:
         return np.concatenate([self.bodies[term].shards, self.headings[term].shards])
 
     def _add(self, found: list[Hits]) -> None:
         for shards, scores in found:
-            self.total[shards] += scores
+            np.add.at(self.total, shards, scores)
 
     def with_phrase(self, words: Atom, limit: int = -1, near: Array | None = None) -> Array:
         """Return the shards that have these words in this order.
@@ -131,8 +136,9 @@ class Keywords:
         return log(1 + (self.documents - matches + 0.5) / (matches + 0.5))
 
     def _is_visible(self, ids: Array) -> Array:
-        """FTS5 may already hold documents that came after the view was taken."""
-        shown: Array = self._mask.take(ids, mode="clip") & (ids < self._view.size)
+        """The ids ascend. FTS5 may already hold documents that came after the view was taken."""
+        shown: Array = self._mask.take(ids, mode="clip")
+        shown[np.searchsorted(ids, self._view.size) :] = False
         return shown
 
     def _under(self, headings: Array) -> Array:
@@ -141,13 +147,17 @@ class Keywords:
         return np.flatnonzero(among(self._view["heading"], headings) & self._mask)
 
     def _in_bodies(self, found: Postings, weight: float) -> Hits:
-        shown = self._is_visible(found[0])
-        ids, times = found[0][shown], found[1][shown].astype(np.float32)
-        length = self._view["length"][ids].astype(np.float32)
-        damping = length * (SATURATION * LENGTH_EFFECT / self._mean_length)
+        ids, times = found
+        if not (shown := self._is_visible(ids)).all():
+            ids, times = ids.compress(shown), times.compress(shown)
+        scores = times.astype(np.float32)
+        damping = self._view["length"].take(ids).astype(np.float32)
+        damping *= SATURATION * LENGTH_EFFECT / self._mean_length
         damping += SATURATION * (1 - LENGTH_EFFECT)
-        weight *= self._rarity(len(ids)) * (SATURATION + 1)
-        return self._per_shard(ids, weight * times / (times + damping))
+        damping += scores
+        scores *= weight * self._rarity(len(ids)) * (SATURATION + 1)
+        scores /= damping
+        return self._per_shard(ids, scores)
 
     def _in_headings(self, term: Term, weight: float, in_bodies: int) -> Hits:
         ids = self._under(self._lookup.occurrences("heading", term)[0])
@@ -156,8 +166,16 @@ class Keywords:
 
     def _per_shard(self, ids: Array, scores: Array) -> Hits:
         """An amendment's score goes to its shard, which takes the best of them."""
-        if self._amended and ((shards := self._view["shard"][ids]) != ids).any():
-            order = np.argsort(shards, kind="stable")
-            ids, times = distinct(shards[order])
-            scores = np.maximum.reduceat(scores[order], np.cumsum(times) - times)
+        if not len(ids) or not len(self._amendments):
+            return Hits(ids, scores)
+        places = np.searchsorted(ids, self._amendments)
+        places = places[ids.take(places, mode="clip") == self._amendments]
+        if not len(places):
+            return Hits(ids, scores)
+        shards, amending = self._view["shard"][ids[places]], scores[places]
+        ids, scores = np.delete(ids, places), np.delete(scores, places)
+        new = np.unique(shards[Hits(ids, scores).at(shards) == 0])
+        gaps = np.searchsorted(ids, new)
+        ids, scores = np.insert(ids, gaps, new), np.insert(scores, gaps, 0)
+        np.maximum.at(scores, np.searchsorted(ids, shards), amending)
         return Hits(ids, scores)

@@ -1,14 +1,17 @@
 """Where terms and phrases occur, each read from all the parts in one statement."""
 
 from collections.abc import Container, Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
 from lanes.search.columns import Array, integers
 from lanes.search.english import STOP_WORDS
 from lanes.search.fulltext import PART_IDS, Kind, table_of
+from lanes.search.packing import NOWHERE, Postings, counted, unpacked
 from lanes.search.schema import select
 from lanes.search.types import Term
+from lanes.search.words import stems
 from lanes.system.database import Connection
 
 LAST_CHARACTER = "\U0010ffff"
@@ -16,9 +19,8 @@ WORTH_KEEPING = 256  # Postings are cached only if they have this many rows in o
 # These limit the rows in the cache, which take three bytes each.
 KEPT_PER_PART, MOST_KEPT = 1_000_000, 16_000_000
 
-Postings = tuple[Array, Array]  # Postings are ascending ids, and how often each has the term.
+_PACKED = "SELECT postings FROM packed WHERE part = {part} AND term = ?1"
 _Key = tuple[Kind, int, Hashable]  # A key is a part, and what was looked up in it.
-_NOWHERE: Postings = np.zeros(0, np.uint16), np.zeros(0, np.uint8)
 
 
 class CommonWords:
@@ -30,7 +32,7 @@ class CommonWords:
 
     def take(self, key: _Key, changes: int) -> Postings | None:
         """Remove and return cached postings, or None if there are none or the part has changed."""
-        kept_at, found = self._kept.pop(key, (None, _NOWHERE))
+        kept_at, found = self._kept.pop(key, (None, NOWHERE))
         self._rows -= len(found[0])
         return found if kept_at == changes else None
 
@@ -64,7 +66,7 @@ class Lookup:
         found = {part: kept[part] or read[part] for part in changes}
         for part, postings in found.items():
             self._common.keep(keys[part], changes[part], postings, self._room)
-        times = np.concatenate([_NOWHERE[1], *(times for _, times in found.values())])
+        times = np.concatenate([NOWHERE[1], *(times for _, times in found.values())])
         return _joined({part: ids for part, (ids, _) in found.items()}), times
 
     def phrases(
@@ -76,51 +78,46 @@ class Lookup:
     ) -> Array:
         """Return the ids with any of these runs of folded words, in all parts or `only` some."""
         parts = [part for part in self._changes[kind] if only is None or part in only]
-        found = _joined(dict(zip(parts, self._matching(kind, parts, runs, limit), strict=True)))
+        expression = " OR ".join(f'"{" ".join(words)}"' for words in runs)
+        query = "SELECT group_concat(rowid) FROM (SELECT rowid FROM {table}(?1) LIMIT ?2)"
+        rowids = map(integers, self._from_each(kind, parts, query, expression, limit))
+        found = _joined(dict(zip(parts, rowids, strict=True)))
         return found if limit < 0 else found[:limit]
 
     def _read(self, kind: Kind, parts: list[int], term: Term) -> list[Postings]:
+        def read(query: str, *parameters: str) -> list[Postings]:
+            found = self._from_each(kind, parts, query, *parameters)
+            return [unpacked(f) if isinstance(f, bytes) else counted(integers(f)) for f in found]
+
+        def packed_or(query: str) -> str:
+            return f"coalesce(({_PACKED}), ({query}))" if kind == "body" else query
+
         if term.word in STOP_WORDS:  # A stop word occurs too often to count, so it counts once.
-            return [*map(_counted, self._matching(kind, parts, [[term.word]], -1))]
-        stems = [stem for stem in term.stems if not (term.prefix and stem.startswith(term.prefix))]
-        query = "SELECT group_concat(doc) FROM {}_at WHERE "
-        found = [self._from_each(kind, parts, query + "term = ?1", stem) for stem in stems]
+            query = packed_or("SELECT group_concat(rowid) FROM {table}(?2)")
+            found = read(query, *stems([term.word]), f'"{term.word}"')
+            return [(ids, np.ones_like(times)) for ids, times in found]
+        whole = [stem for stem in term.stems if not (term.prefix and stem.startswith(term.prefix))]
+        query = "SELECT group_concat(doc) FROM {table}_at WHERE "
+        forms = [read(packed_or(query + "term = ?1"), stem) for stem in whole]
         if term.prefix:
             bounds = (term.prefix, term.prefix + LAST_CHARACTER)
-            found.append(self._from_each(kind, parts, query + "term >= ?1 AND term < ?2", *bounds))
-        return [_counted(np.concatenate(forms)) for forms in zip(*found, strict=True)]
+            forms.append(read(query + "term >= ?1 AND term < ?2", *bounds))
+        return [_summed(in_part) for in_part in zip(*forms, strict=True)]
 
-    def _matching(
-        self, kind: Kind, parts: list[int], runs: Sequence[Sequence[str]], limit: int
-    ) -> list[Array]:
-        expression = " OR ".join(f'"{" ".join(words)}"' for words in runs)
-        query = "SELECT group_concat(rowid) FROM (SELECT rowid FROM {}(?1) LIMIT ?2)"
-        return self._from_each(kind, parts, query, expression, limit)
-
-    def _from_each(
-        self, kind: Kind, parts: list[int], query: str, *parameters: object
-    ) -> list[Array]:
+    def _from_each(self, kind: Kind, parts: list[int], query: str, *parameters: object) -> Any:
         if not parts:
             return []
-        columns = ", ".join(f"({query.format(table_of(kind, part))})" for part in parts)
-        [row] = self._db.execute(f"SELECT {columns}", parameters).fetchall()
-        return [*map(integers, row)]
+        columns = (query.format(table=table_of(kind, part), part=part) for part in parts)
+        [row] = self._db.execute(f"SELECT ({'), ('.join(columns)})", parameters).fetchall()
+        return row
 
 
-def distinct(ids: Array) -> Postings:
-    """Do what np.unique with counts does, but quickly for ids that are nearly in order."""
-    if not len(ids):
-        return ids, ids
-    ids = np.sort(ids, kind="stable")
-    edges = np.concatenate(([0], np.flatnonzero(ids[1:] != ids[:-1]) + 1, [len(ids)]))
-    return ids[edges[:-1]], edges[1:] - edges[:-1]
-
-
-def _counted(rowids: Array) -> Postings:
-    if not len(rowids):
-        return _NOWHERE
-    ids, times = distinct(rowids)
-    return ids.astype(np.uint16), np.minimum(times, 255).astype(np.uint8)
+def _summed(forms: Sequence[Postings]) -> Postings:
+    """Return the postings of several terms in one part, as if they were one term."""
+    present = [form for form in forms if len(form[0])]
+    if len(present) < 2:
+        return present[0] if present else NOWHERE
+    return counted(np.concatenate([ids.repeat(times) for ids, times in present]))
 
 
 def _joined(by_part: dict[int, Array]) -> Array:

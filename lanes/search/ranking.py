@@ -126,7 +126,7 @@ class Ranking:
         return ids, found, links
 
     def _has_every_word(self, ids: Array) -> Array:
-        complete: Array = self.keywords.coverage[ids] > 0.999
+        complete: Array = self.keywords.coverage(ids) > 0.999
         return complete
 
     def _density(self, ids: Array, found: Signals) -> Signals:
@@ -186,13 +186,13 @@ class Ranking:
     def _by_words(self) -> tuple[Array, Array]:
         """Return the best matches, and those of them whose neighbours are worth a look."""
         query, keywords = self.query, self.keywords
-        ids = np.flatnonzero(keywords.total > 0)
+        weighed = keywords.total > 0
+        if np.count_nonzero(weighed) > CROWD and not self.question.spans:
+            is_strong = keywords.total > WEAK * keywords.total.max()
+            weighed = is_strong if np.count_nonzero(is_strong) > CROWD // 4 else weighed
+        ids = np.flatnonzero(weighed)
         if len(ids) <= query.limit + WITH_NEIGHBOURS:
             return ids, ids
-        if len(ids) > CROWD and not self.question.spans:
-            totals = keywords.total[ids]
-            if np.count_nonzero(is_strong := totals > WEAK * totals.max()) > CROWD // 4:
-                ids = ids[is_strong]
         found = signals.cheap(self.db, self.view, query, self.question, ids)
         found["keyword"] = keywords.total[ids] / keywords.scale
         scores = total(weighted(found))
@@ -225,7 +225,7 @@ class Ranking:
 
     def _related(self, ids: Array, found: Signals) -> Array:
         """Return a mask of the candidates worth showing: none, unless one is relevant by itself."""
-        coverage, cosine = self.keywords.coverage[ids], found["vector"]
+        coverage, cosine = self.keywords.coverage(ids), found["vector"]
         convincing = (found["atom"] > 0) | (found.get("date", np.zeros(len(ids))) == 1)
         if self.question.literal:
             convincing |= coverage >= ENOUGH_OF_A_NAME

@@ -12,7 +12,7 @@ from msgspec import json
 from lanes.system.database import Connection
 
 # Raise it with any change to these tables, to the columns or to the word rules.
-VERSION = 5
+VERSION = 6
 
 # Text is folded before FTS5 sees it, so whatever lies outside ASCII is part of a word.
 TOKENIZER = "porter ascii"
@@ -31,7 +31,8 @@ TABLES = (
     " PRIMARY KEY (shard, relation, target)) WITHOUT ROWID",
     "vector (id INTEGER PRIMARY KEY, model INTEGER NOT NULL, embedding BLOB NOT NULL)",
     "part (kind TEXT, number INTEGER, changes INTEGER NOT NULL, state INTEGER NOT NULL,"
-    " PRIMARY KEY (kind, number)) WITHOUT ROWID",
+    " packed_to TEXT DEFAULT '', PRIMARY KEY (kind, number)) WITHOUT ROWID",
+    "packed (part INTEGER, term TEXT, postings BLOB NOT NULL, UNIQUE (part, term))",
     "access (shard INTEGER PRIMARY KEY, count INTEGER NOT NULL)",
 )
 

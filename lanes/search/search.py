@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lanes.search import briefing, fulltext, kin, labels, schema, vectors, writer
+from lanes.search import briefing, fulltext, kin, labels, packing, schema, vectors, writer
 from lanes.search.columns import NAMES, Array, Columns, View, integers
 from lanes.search.filters import tally_projects, visible
 from lanes.search.keywords import Keywords
@@ -93,6 +93,8 @@ class Search:
     def tidy(self, db: Connection) -> bool:
         """Take one small step of upkeep, and return whether more remains."""
         if self._columns(db).pack_some(db) or fulltext.merge(db, fulltext.State.GROWN):
+            return True
+        if packing.pack_some(db):
             return True
         if self._model(db) is None and self._loader.is_loading(vectors.STEP_SECONDS):
             return True

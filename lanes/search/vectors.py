@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lanes.search.columns import BIT_COLUMNS, Array, Columns, View, best
+from lanes.search.columns import BIT_COLUMNS, Array, Columns, View
 from lanes.search.models import Model
 from lanes.search.schema import LISTED, listed, select
 from lanes.search.types import BodyReader
@@ -18,10 +18,12 @@ from lanes.system.database import Connection, insert_rows
 BITS = 64 * len(BIT_COLUMNS)
 # A candidate may differ in this many bits. Unrelated vectors differ in 128, give or take 8.
 FURTHEST = 118
+BOUNDS = (70, 80, 90, 100, FURTHEST)
+FEW_ELIGIBLE = 0.1  # Below this share of all, only the documents that pass are compared.
 STEP_SECONDS = 0.01
 EMBEDDED_WHILE_RANKING = 64
 # This many documents are compared at a time, so that the arrays stay in the processor's cache.
-BLOCK = 32_768
+BLOCK = 65_536
 
 
 def missing(view: View, model: Model | None) -> Array:
@@ -65,22 +67,25 @@ class Probe:
 
     def nearest(self, mask: Array, count: int) -> Array:
         """Return the documents whose bits are most like the query's, nearest first."""
-        view, wanted = self._view, _bits(self.vector[None])[0]
+        eligible = mask & (self._view["model"] == self._model.tag)
+        if np.count_nonzero(eligible) < FEW_ELIGIBLE * len(eligible):
+            few = np.flatnonzero(eligible)
+            return few[self._closest([self._view[n].take(few) for n in BIT_COLUMNS], True, count)]
+        return self._closest([self._view[name] for name in BIT_COLUMNS], eligible, count)
+
+    def _closest(self, columns: list[Array], eligible: Array | bool, count: int) -> Array:
         # One byte is enough, since only an exact opposite would overflow it.
-        distance = np.zeros(view.size, np.uint8)
-        for name, bits in zip(BIT_COLUMNS, wanted, strict=True):
-            column = view[name]
-            for start in range(0, view.size, BLOCK):
+        distance = np.zeros(len(columns[0]), np.uint8)
+        for column, bits in zip(columns, _bits(self.vector[None])[0], strict=True):
+            for start in range(0, len(column), BLOCK):
                 block = slice(start, start + BLOCK)
                 distance[block] += np.bitwise_count(column[block] ^ bits)
-        eligible = mask & (view["model"] == self._model.tag)
-        # Selecting among few is much quicker than among all, so try a tight bound first.
-        for bound in (FURTHEST - 18, FURTHEST):
-            ids = np.flatnonzero((distance <= bound) & eligible)
-            if len(ids) >= count:
+        # Selecting among few is much quicker than among all, so try tight bounds first.
+        for bound in BOUNDS:
+            if np.count_nonzero(near := (distance <= bound) & eligible) >= count:
                 break
-        ids = ids[best(-distance[ids].astype(np.int32), count)]
-        return ids[np.argsort(distance[ids], kind="stable")]
+        places = np.flatnonzero(near)
+        return places[np.argsort(distance[places], kind="stable")[:count]]
 
     def cosines(self, db: Connection, bodies: BodyReader, ids: Array) -> Array:
         """Return each document's similarity. One that has no vector yet is embedded on the spot."""

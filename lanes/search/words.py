@@ -10,6 +10,7 @@ import threading
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 from lanes.search.schema import TOKENIZER, select
 from lanes.system.database import connect
@@ -139,14 +140,22 @@ class _Stemmer(threading.local):
         if len(self.known) > KNOWN_STEMS:
             self.known = {}
         if new := [word for word in words if word.isascii() and word not in self.known]:
-            self.db.execute("BEGIN")
-            try:
-                self.db.execute("INSERT INTO t (rowid, text) VALUES (1, ?)", (" ".join(new),))
-                found = select(self.db, "offset, term", "terms")
-            finally:
-                self.db.execute("ROLLBACK")
+            found = self._tokenized(" ".join(new), "offset, term", "terms")
             self.known |= {new[offset]: term for offset, term in found}
         return [self.known.get(word, word.lower()) for word in words]
+
+    def terms_in(self, text: str) -> list[str]:
+        """Return exactly the terms that FTS5 indexes for a text, and remember none of them."""
+        found = self._tokenized(text, "term", "(SELECT DISTINCT term FROM terms)")
+        return [term for (term,) in found]
+
+    def _tokenized(self, text: str, columns: str, source: str) -> list[Any]:
+        self.db.execute("BEGIN")
+        try:
+            self.db.execute("INSERT INTO t (rowid, text) VALUES (1, ?)", (text,))
+            return select(self.db, columns, source)
+        finally:
+            self.db.execute("ROLLBACK")
 
 
 stems = _Stemmer()

@@ -4,7 +4,7 @@ import ctypes
 import gc
 import sys
 
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _libc = ctypes.CDLL(None) if sys.platform == "linux" else None
 
 
@@ -16,6 +16,9 @@ def tune() -> None:
     sys.setswitchinterval(0.0005)
     if _libc and hasattr(_libc, "malloc_trim"):
         _libc.mallopt(_M_ARENA_MAX, 1)  # glibc returns little from its other arenas
+        # A query makes many large arrays. Reusing their memory spares a fault for each page.
+        _libc.mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        _libc.mallopt(_M_TRIM_THRESHOLD, 48 << 20)
 
 
 def give_back() -> None:
