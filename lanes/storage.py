@@ -4,6 +4,7 @@ Only `lanes` uses this. Everything above it calls the vault's verbs, which know 
 
 - A write is acknowledged once the log has it on disk. The index follows by itself.
 - Reads go before the index's steps and before long work, since all share the interpreter's lock.
+- Long work reads the index on a thread of its own, so no request queues behind it.
 - Embedding and tidying wait for a quiet moment.
 - Erasing takes the words out of the index first, because that needs the text in the log.
 """
@@ -86,6 +87,7 @@ class Storage:
     log: Log
     index: Index
     reader: Reader
+    _surveyor: Reader
 
     def __init__(self, folder: Path, settings: VaultSettings) -> None:
         self.folder, self.settings = folder, settings
@@ -98,8 +100,9 @@ class Storage:
         self._notices: dict[str, float] = {}
         self._file = LogFile(folder / opening.LOG, partial(self.supervisor.failed, opening.LOG))
         self._log_thread = LogThread(self._file)
-        self._index_thread, self._read_thread = (DatabaseThread(self._file.connect) for _ in "ir")
-        self._threads = [self._log_thread, self._index_thread, self._read_thread]
+        others = [DatabaseThread(self._file.connect) for _ in range(3)]
+        self._index_thread, self._read_thread, self._survey_thread = others
+        self._threads = [self._log_thread, *others]
         self._reads, self._writes = UnderWay(), UnderWay()
         self._index_open, self._index_wake, self._log_wake, self._copy_wake = (
             asyncio.Event() for _ in range(4)
@@ -134,6 +137,7 @@ class Storage:
                 raise MemlaneError(reason) from error
             raise
         self.reader = Reader(self._read_thread.db, self.log, self.index)
+        self._surveyor = Reader(self._survey_thread.db, self.log, self.index)
         self._index_open.set()
         with suppress(MemlaneError):  # The index's own job reports it.
             await self.on_index(Index.catch_up_if_near, OPENING_ROWS)
@@ -149,7 +153,7 @@ class Storage:
         with suppress(StorageError):
             await self._log_thread.run(self.log.flush_cursors)
         await self._read_thread.run(self._file.rescue_if_deleted, self._read_thread.db)
-        await self._read_thread.run(self.reader.close)
+        await self._close_readers()
         await self._index_thread.run(self.index.close)
         for thread in reversed(self._threads):
             await thread.close()
@@ -197,7 +201,18 @@ class Storage:
         if self.index.awaited:
             await self._refresh_index()
         work = partial(function, self.reader, *args, **kwargs)
-        return await self._repairing(self._read_thread, work, is_read=True)
+        return await self._repairing(self._read_thread, work)
+
+    async def survey(
+        self, function: Callable[Concatenate[Reader, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Like `peek`, for a read that may take long. It has a reader of its own, and must not
+        rank, since the caches for ranking belong to the other one."""
+        if self.index.awaited:
+            await self._refresh_index()
+        await self.stand_aside()
+        work = partial(function, self._surveyor, *args, **kwargs)
+        return await self._repairing(self._survey_thread, work)
 
     @asynccontextmanager
     async def side_thread(self) -> AsyncIterator[DatabaseThread]:
@@ -322,7 +337,7 @@ class Storage:
         self._index_open.clear()
         self._rebuilds += 1
         try:
-            await self._read_thread.run(self.reader.close)
+            await self._close_readers()
             await self._index_thread.run(self.index.reset, why)
             if why:
                 await self._index_thread.run(self.index.catch_up_if_near, OPENING_ROWS)
@@ -333,6 +348,10 @@ class Storage:
     def embed_anew(self) -> None:
         """Call when a model has arrived, so that embedding starts without waiting for a write."""
         self._index_wake.set()
+
+    async def _close_readers(self) -> None:
+        await self._survey_thread.run(self._surveyor.close)
+        await self._read_thread.run(self.reader.close)
 
     def _wake_index(self) -> None:
         self._is_behind, self._active_at = True, time.monotonic()
@@ -437,6 +456,7 @@ class Storage:
             await self.on_log(release_cache, self.log.db)
             await self.on_index(Index.rest)
             await self.peek(Reader.rest)
+            await self._survey_thread.run(self._surveyor.rest)
             allocator.give_back()
 
     async def _clear_journals(self) -> None:
@@ -452,9 +472,7 @@ class Storage:
         else:
             self.supervisor.recovered("journals")
 
-    async def _repairing(
-        self, thread: DatabaseThread, work: Callable[[], T], is_read: bool = False
-    ) -> T:
+    async def _repairing(self, thread: DatabaseThread, work: Callable[[], T]) -> T:
         """The index is derived from the log, so damage to it is repaired by starting again."""
 
         def checked() -> T:
@@ -462,7 +480,7 @@ class Storage:
             return work()
 
         async def attempt() -> T:
-            with self._reads.one() if is_read else nullcontext():
+            with self._reads.one() if thread is self._read_thread else nullcontext():
                 return await thread.run(checked)
 
         await self._index_open.wait()
@@ -479,7 +497,7 @@ class Storage:
             if rebuilds == self._rebuilds:
                 await self.rebuild_index(why)
             await self._index_open.wait()
-            if is_read:
+            if thread is not self._index_thread:
                 await self.catch_up()
             return await attempt()
         except (DatabaseError, MemoryError) as error:

@@ -27,13 +27,13 @@ async def misindexed(storage: Storage, thread: DatabaseThread, visit: Visitor) -
     expected = bytearray()
     await storage.visit_shards(partial(_note, expected), visit)
     await storage.catch_up()
-    suspects = await thread.run(_differing, expected, await storage.peek(_indexed))
+    suspects = await thread.run(_differing, expected, await storage.survey(_indexed))
     if not (sample := suspects[:_RECHECKED]):
         return 0
     # Whatever was written during the pass differs too: only a shard that did not change counts.
-    before = await storage.peek(_logged, sample)
+    before = await storage.survey(_logged, sample)
     await storage.catch_up()
-    indexed, after = await storage.peek(_indexed), await storage.peek(_logged, sample)
+    indexed, after = await storage.survey(_indexed), await storage.peek(_logged, sample)
     states = zip(sample, before, after, strict=True)
     wrong = sum(was == now != sum(indexed[n : n + 1]) for n, was, now in states)
     return len(suspects) if wrong == len(sample) else wrong

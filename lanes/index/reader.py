@@ -54,7 +54,8 @@ class Reader:
     def rest(self) -> None:
         """Free the caches, which SQLite would drop at the next write in any case."""
         self._threads = None
-        release_cache(self.db)
+        if self._db is not None:
+            release_cache(self._db)
         release_cache(self.log.db)
 
     def threads(self) -> Threads:

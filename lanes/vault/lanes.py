@@ -156,7 +156,7 @@ class Lanes:
         found.samples = await storage.peek(lambda r: [r.hit(*each, showing, None) for each in live])
         for hidden in hiding.hidden_lanes(storage.log) if lane.name == PERSONAL else ():
             every = Filters(lanes=[hidden.number], retracted=True)
-            found.hidden += await storage.peek(_numbers, every)
+            found.hidden += await storage.survey(_numbers, every)
         return found
 
     async def erase(self, waiting: Waiting) -> None:

@@ -37,12 +37,12 @@ class Peering:
         await self.drive(entering.enter, self._storage.log, terms, seed, welcome, keep)
 
     async def forgotten_in(self, lane: Lane) -> list[bytes]:
-        found = await self._storage.peek(lambda reader: reviving.forgotten_in(reader.log, lane))
+        found = await self._storage.survey(lambda reader: reviving.forgotten_in(reader.log, lane))
         return list(found)[:MOST_COMPARED]
 
     async def live_among(self, lane: Lane, fingerprints: Sequence[bytes]) -> Chosen:
         forgotten = dict.fromkeys(fingerprints, LAST_GENERATION)
-        live = await self._storage.peek(lambda r: reviving.live_among(r.log, lane, forgotten))
+        live = await self._storage.survey(lambda r: reviving.live_among(r.log, lane, forgotten))
         return chosen_in(lane, live)
 
     async def compare(self, lane_id: bytes, asked: Compare) -> Comparison:

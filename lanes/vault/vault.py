@@ -242,12 +242,12 @@ class Vault:
 
         async def lines(rows: list[Row]) -> bytes:
             with suppress(StorageError):
-                await storage.peek(Reader.name_sessions, rows, titled_by)
+                await storage.survey(Reader.name_sessions, rows, titled_by)
             return json.Encoder().encode_lines(rows)
 
         async def chosen(filters: Filters) -> AsyncIterator[bytes]:
             for batch in batches(numbers, STEP):
-                yield await lines(await storage.peek(Reader.rows_to_export, batch, filters))
+                yield await lines(await storage.survey(Reader.rows_to_export, batch, filters))
 
         async def everything() -> AsyncIterator[bytes]:
             after: int | None = 0

@@ -41,7 +41,7 @@ class Withdrawals:
         if not (await self.so_far()).fingerprints:
             return
         await storage.catch_up()
-        suspects = set(await storage.peek(dependents.suspects)) - self._independent
+        suspects = set(await storage.survey(dependents.suspects)) - self._independent
         for batch in batches(sorted(suspects), STEP):
             await storage.stand_aside()
             self._independent.update(

@@ -174,3 +174,22 @@ async def test_a_journal_that_cannot_be_cleared_is_a_fault_until_it_is(tmp_path)
             assert "log.db-wal" in vault.supervisor.faults["journals"]
         await vault.erase_due()
         assert not on_disk(vault, "a telling title") and not vault.supervisor.faults
+
+
+async def test_a_read_does_not_wait_for_a_survey(tmp_path):
+    async with opened(tmp_path) as vault:
+        await store(vault, "a note")
+        started, go_on = threading.Event(), threading.Event()
+
+        def slow(reader):
+            started.set()
+            return go_on.wait(10) and reader.search.counts(reader.db)
+
+        survey = asyncio.create_task(vault.survey(slow))
+        await asyncio.to_thread(started.wait, 10)
+        assert await bodies(vault) == {("personal", "a note")}
+        go_on.set()
+        assert await survey == {1: 1}
+        await vault.rebuild_index()
+        await vault.catch_up()
+        assert await vault.survey(slow) == {1: 1}
