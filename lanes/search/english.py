@@ -12,6 +12,22 @@ will with would wouldn you your yours yourself yourselves
 """
 STOP_WORDS = frozenset(_STOP_WORDS.split())
 
+# These words name no subject. The built-in model knows that by itself, so only an install without
+# it uses this list.
+_VAGUE_WORDS = """
+able actually almost already always another anything around ask asked away back bad become best
+better big called came certain come comes could done either else end enough especially even ever
+every everything exactly far find first found gave get gets getting give given go goes going gone
+good got great happen happened happens instead keep kept kind kinds know last later least less let
+like likely little long look looked looking lot made make makes making many maybe mean means
+mention mentioned need needed needs never new next often old one ones part particular possible put
+quite rather really right said say says see seem seems seen several since someone something
+sometimes sort still stuff sure take taken takes tell thing things think though thought time times
+told took tried try trying two type types us use used uses using usually various via want wanted
+wants way ways well went whether within without work worked working works yet
+"""
+VAGUE_WORDS = frozenset(_VAGUE_WORDS.split())
+
 # The Porter stemmer does not bring these forms together.
 _IRREGULAR = """
 become became, begin began begun, break broke broken, bring brought, build built, buy bought,

@@ -10,9 +10,12 @@ import numpy as np
 
 from lanes.search import model_files
 from lanes.search.columns import Array
+from lanes.search.english import VAGUE_WORDS
 from lanes.search.static_model import StaticModel, static_model
 
 log = logging.getLogger(__name__)
+
+VAGUE_SALIENCE = 0.4
 
 
 class Model(Protocol):
@@ -63,7 +66,7 @@ class Loader:
         """Return how much each word says, from 0 to 1."""
         if built_in := self.built_in():
             return built_in.salience(words)
-        return np.ones(len(words))
+        return np.array([VAGUE_SALIENCE if word in VAGUE_WORDS else 1.0 for word in words])
 
     def rest(self) -> None:
         if self._built_in:

@@ -5,7 +5,7 @@ from math import log10
 import numpy as np
 from msgspec import structs
 
-from lanes.search import graph, ordering, passages, signals, turns
+from lanes.search import graph, ordering, overlap, passages, signals, turns
 from lanes.search.columns import Array, View, among, best
 from lanes.search.confidence import CLOSE, FEW_WORDS, closeness
 from lanes.search.english import STOP_WORDS
@@ -77,8 +77,9 @@ class Ranking:
             weights *= loader.salience([term.word for term in question.terms])
         self.keywords = Keywords(Lookup(db, self.mask, common), view, self.mask, question, weights)
         self.probe: Probe | None = None
-        if (model := loader.model()) and not question.literal:
-            probe = Probe(view, model, without(question.topic, self.keywords.everywhere))
+        self.topic, self.model = without(question.topic, self.keywords.everywhere), loader.model()
+        if self.model and not question.literal:
+            probe = Probe(view, self.model, self.topic)
             self.probe = probe if probe.vector.any() else None
 
     def _evidence(self) -> tuple[Array, Signals, set[graph.Tie]]:
@@ -214,6 +215,8 @@ class Ranking:
 
     def _similarity(self, ids: Array, similar: Array) -> Array:
         """Return each shard's cosine with the query, or its amendment's if that is nearer."""
+        if not self.model and not self.question.literal:
+            return overlap.cosines(self.topic, self.view.texts(self.bodies, ids))
         if not self.probe:
             return np.zeros(len(ids))
         shards = self.view["shard"][similar]

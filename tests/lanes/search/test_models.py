@@ -1,6 +1,7 @@
 import pytest
 
 from lanes.search.model_files import TOKENIZER
+from lanes.search.models import Loader
 from lanes.search.static_model import static_model
 from tests.model import PACKAGE, needs_model
 
@@ -54,3 +55,26 @@ def test_changing_the_model_embeds_again_and_never_mixes_vectors(index, minilm, 
     ]
     index.restart()
     assert index.search.unembedded(index.reader) == (2 if PACKAGE else 0)
+
+
+@pytest.fixture
+def words_only(index, monkeypatch):
+    monkeypatch.setattr(Loader, "built_in", lambda _: None)
+    index.add(*(f"Unrelated remark number {n} on gardening" for n in range(20)))
+    return index
+
+
+def test_without_a_model_a_text_about_the_query_goes_before_one_that_mentions_it(words_only):
+    aside, about = words_only.add(
+        "Invoice rounding: see billing, taxes, refunds, coupons, shipping, currency, audits, fees",
+        "Invoice rounding: so it is that we do it, and then we do it again, as we did before",
+    )
+    hits = words_only.rank("invoice rounding policy")
+    assert [hit.shard for hit in hits] == [about, aside]
+    assert hits[0].signals["vector"] > hits[1].signals["vector"] > 0
+
+
+def test_without_a_model_a_wordy_question_finds_its_answer_and_another_topic_nothing(words_only):
+    (answer,) = words_only.add("Backups run nightly at two")
+    assert words_only.find("which kind of thing did we end up using to make backups") == [answer]
+    assert words_only.find("which ingress controller does the staging cluster run") == []

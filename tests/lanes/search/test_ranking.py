@@ -4,10 +4,12 @@ import pytest
 
 from lanes.search.types import Link
 from tests.lanes.search.scratch import DAY, NOW, at, document
+from tests.model import needs_model
 
 FILLER = [f"Unrelated remark number {n} on gardening" for n in range(20)]
 
 
+@needs_model
 def test_a_paraphrase_with_no_shared_word_is_found_by_vector(index):
     (car,) = index.add("The mechanic says the car needs a new gearbox")
     index.add(*FILLER)
@@ -18,6 +20,7 @@ def test_a_paraphrase_with_no_shared_word_is_found_by_vector(index):
     assert index.search.unembedded(index.reader) == 0
 
 
+@needs_model
 def test_an_amendment_is_found_by_vector_too(index):
     index.put(document(1, "Friday errands"), document(2, "The car needs a mechanic", shard=1))
     index.settle()

@@ -11,6 +11,7 @@ from lanes.search import StaleIndex
 from lanes.search.fulltext import BULK, PART_IDS
 from lanes.search.types import Filters, Link
 from tests.lanes.search.scratch import Scratch, document
+from tests.model import PACKAGE, needs_model
 
 WORDS = ["apple", "bridge", "copper", "delta", "engine", "forest", "glacierMelt", "港口", "\0"]
 
@@ -41,7 +42,7 @@ def test_removal_leaves_no_trace(index, count):
         while index.search.scrub(db):
             assert count >= BULK
     assert "trace" not in stored_bytes(index)
-    for table, rows in (("vector", 1), ("link", 0), ("access", 0)):
+    for table, rows in (("vector", 1 if PACKAGE else 0), ("link", 0), ("access", 0)):
         assert index.reader.execute(f"SELECT count(*) FROM {table}").fetchone() == (rows,)
     index.restart()
     assert index.search.timeline(index.reader, Filters(), "event", 9) == [kept]
@@ -90,6 +91,7 @@ def test_a_body_that_is_no_longer_what_was_indexed_asks_for_a_rebuild(index):
     assert index.find("original") == [1]
 
 
+@needs_model
 def test_a_change_that_keeps_the_text_keeps_the_vector(index):
     index.add("The car needs a mechanic")
     index.settle()
@@ -159,6 +161,7 @@ def test_a_reader_ranks_while_the_writer_works(index):
     assert index.search.counts(index.reader) == {1: 1 + 20 * 298}
 
 
+@needs_model
 def test_check_notices_lost_rows(index):
     index.add("The car needs a mechanic")
     index.settle()
