@@ -10,13 +10,14 @@ import subprocess
 import sys
 import venv
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 CLONE = Path(__file__).resolve().parent.parent
 ENVIRONMENT = Path.home() / ".local/lib/memlane"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
-COMMAND = Path.home() / ".local/bin/memlane"
+PROGRAM = PROGRAMS / ("memlane.exe" if os.name == "nt" else "memlane")
+COMMAND = Path.home() / ".local/bin" / PROGRAM.name
 
 
 @contextmanager
@@ -24,7 +25,13 @@ def previous_kept_on_failure() -> Iterator[None]:
     """An environment cannot be built elsewhere and moved in, so the old one steps aside."""
     previous = ENVIRONMENT.with_name("memlane.previous")
     if ENVIRONMENT.exists() and not previous.exists():  # else a killed run left the good one there
-        ENVIRONMENT.rename(previous)
+        try:
+            ENVIRONMENT.rename(previous)
+        except OSError as error:  # Windows will not move a folder whose programs are running.
+            sys.exit(
+                f"cannot replace {ENVIRONMENT} ({error.strerror}): "
+                "close the agents that use memlane, and run this again"
+            )
     try:
         yield
     except BaseException:
@@ -39,10 +46,22 @@ def previous_kept_on_failure() -> Iterator[None]:
 def install() -> None:
     venv.create(ENVIRONMENT, clear=True, with_pip=True, symlinks=os.name != "nt")
     pip = [str(PROGRAMS / "python"), "-m", "pip", "--quiet", "--disable-pip-version-check"]
-    # Compiling every dependency, and keeping the installers, would add 60 MB that is never used.
-    if subprocess.run([*pip, "install", "--no-compile", str(CLONE)], check=False).returncode:
+    # Compiling every dependency to bytecode, and keeping setuptools, would add 50 MB that is never
+    # used. An older wheel is preferred to a newer release that needs a compiler.
+    command = [*pip, "install", "--no-compile", "--prefer-binary", str(CLONE)]
+    # zeroconf has no wheel for Intel Macs. This keeps its build from even looking for a compiler.
+    if subprocess.run(command, env=os.environ | {"SKIP_CYTHON": "1"}, check=False).returncode:
         sys.exit("the installation failed: see pip's message above")
-    subprocess.run([*pip, "--quiet", "uninstall", "--yes", "pip", "setuptools"], check=True)
+    subprocess.run([*pip, "--quiet", "uninstall", "--yes", "setuptools"], check=True)
+
+
+def add_command() -> None:
+    COMMAND.parent.mkdir(parents=True, exist_ok=True)
+    COMMAND.unlink(missing_ok=True)
+    if os.name == "nt":  # A link needs privileges there, and the launcher names its own Python.
+        shutil.copy(PROGRAM, COMMAND)
+    else:
+        COMMAND.symlink_to(PROGRAM)
 
 
 def main() -> int:
@@ -51,20 +70,17 @@ def main() -> int:
     if {"-h", "--help"} & {*sys.argv}:
         print(__doc__, end="")
         return 0
-    if old := shutil.which("memlane", path=PROGRAMS):
-        subprocess.run([old, "down"], check=False)
+    if sys.maxsize < 2**32:
+        sys.exit("memlane needs a 64-bit Python, and on a Raspberry Pi the 64-bit system")
+    with suppress(OSError):  # There is none yet, or the Python that it ran on has been removed.
+        subprocess.run([PROGRAM, "down"], check=False)
     print(f"Installing into {ENVIRONMENT} ...", file=sys.stderr)
     with previous_kept_on_failure():
         install()
-    program, folder = PROGRAMS / "memlane", PROGRAMS
-    if os.name != "nt":
-        folder = COMMAND.parent
-        folder.mkdir(parents=True, exist_ok=True)
-        COMMAND.unlink(missing_ok=True)
-        COMMAND.symlink_to(program)
-    status = subprocess.run([program, "up", *sys.argv[1:]], check=False).returncode
+    add_command()
+    status = subprocess.run([PROGRAM, "up", *sys.argv[1:]], check=False).returncode
     if not shutil.which("memlane"):
-        print(f"\nAdd {folder} to your PATH to run `memlane`.", file=sys.stderr)
+        print(f"\nAdd {COMMAND.parent} to your PATH to run `memlane`.", file=sys.stderr)
     return status
 
 

@@ -31,6 +31,15 @@ def test_a_failed_upgrade_keeps_what_was_installed(install):
     assert sorted(path.name for path in folder.rglob("*")) == ["memlane", "working"]
 
 
+def test_an_install_whose_python_is_gone_does_not_stop_an_upgrade(install):
+    run, folder = install
+    (folder / "memlane/bin").mkdir(parents=True)
+    (folder / "memlane/bin/memlane").write_text("#!/removed/python\n")
+    (folder / "memlane/bin/memlane").chmod(0o755)
+    said = run().stderr
+    assert ("see pip's message" in said, "Traceback" in said) == (True, False)
+
+
 def test_asking_for_help_installs_nothing(install):
     run, folder = install
     assert "Run it again to upgrade" in run("--help").stdout

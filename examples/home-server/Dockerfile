@@ -4,7 +4,7 @@ COPY pyproject.toml README.md /src/
 COPY protocol /src/protocol
 COPY lanes /src/lanes
 COPY node /src/node
-RUN python -m venv /opt/memlane && /opt/memlane/bin/pip install --no-cache-dir /src
+RUN python -m venv /opt/memlane && /opt/memlane/bin/pip install --no-cache-dir --prefer-binary /src
 
 FROM python:3.13-slim
 COPY --from=build /opt/memlane /opt/memlane
