@@ -5,10 +5,12 @@ import gc
 import sys
 
 from node.client.hook import HOOKS
+from node.common.streams import use_utf8
 from protocol.errors import MemlaneError
 
 
 def main() -> None:
+    use_utf8()
     try:
         _run(sys.argv[1:])
     except (MemlaneError, OSError) as error:
@@ -32,4 +34,5 @@ def _run(arguments: list[str]) -> None:
         from node.cli import memlane
 
         atexit.register(gc.freeze)  # This skips the last collection, on the way out.
-        memlane(prog_name="memlane")
+        # On Windows, click would expand `*`, `~`, `$NAME` and `%NAME%` in a note or a query.
+        memlane(prog_name="memlane", windows_expand_args=False)

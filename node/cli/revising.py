@@ -8,6 +8,7 @@ import click
 from node.cli.asking import Json, JsonCommand, call, report, working_directory
 from node.cli.options import time_option
 from node.cli.shards import SHORT_ID, print_shard
+from node.common.streams import as_utf8
 from node.common.text import count
 from protocol.errors import InvalidInput
 from protocol.limits import BODY_BYTES
@@ -30,7 +31,7 @@ def print_stored(answer: Json) -> None:
 def text_or_stdin(given: str) -> str:
     if given != "-":
         return given
-    data = sys.stdin.buffer.read(BODY_BYTES + 4)
+    data = as_utf8(sys.stdin.buffer).read(BODY_BYTES + 4)
     if len(data) > BODY_BYTES + 3:
         raise InvalidInput(f"the text is over the limit of {BODY_BYTES:,} bytes: split it")
     try:

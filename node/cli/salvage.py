@@ -14,6 +14,7 @@ from lanes.checkup.remains import read_home
 from node.cli.asking import Json, call_with_progress
 from node.cli.output import warn
 from node.client.launcher import node_lock, stop_node
+from node.common.streams import print_json_lines
 from node.common.text import count
 from protocol.errors import MemlaneError
 
@@ -55,7 +56,7 @@ def export_from_files(
         for line in page.splitlines(keepends=True):
             if (identifier := json.loads(line)["id"]) not in written:
                 written.add(identifier)
-                sys.stdout.buffer.write(line)
+                print_json_lines(line)
     sys.stdout.buffer.flush()
     losses = [
         f"{what}: {number:,}"

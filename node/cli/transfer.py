@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import click
 
@@ -16,6 +16,7 @@ from node.cli.output import safe, table, warn
 from node.client.connection import NodeUnavailable
 from node.client.launcher import connect
 from node.common.home import memlane_home
+from node.common.streams import as_utf8, print_json_lines
 from node.common.text import count
 from node.common.tools import folder_variables
 from protocol.errors import InvalidInput, MemlaneError
@@ -163,13 +164,13 @@ def _print_whole_lines(pieces: Iterator[bytes], ids: set[str]) -> None:
     for piece in pieces:
         lines, newline, rest = (rest + piece).rpartition(b"\n")
         ids.update(found.decode() for found in _SHARD_ID.findall(lines))
-        sys.stdout.buffer.write(lines + newline)
+        print_json_lines(lines + newline)
     sys.stdout.buffer.flush()
 
 
-def _import_stream(stream: BinaryIO, options: Json) -> Json:
+def _import_stream(stream: IO[bytes], options: Json) -> Json:
     total: Json = call("import", lines="", **options)
-    for first_line, lines in _chunks(stream):
+    for first_line, lines in _chunks(as_utf8(stream)):
         answer = call("import", lines=lines, first_line=first_line, **options)
         total |= {name: total[name] + answer[name] for name in _TOTALS}
         total["warnings"] = list(dict.fromkeys([*total["warnings"], *answer["warnings"]]))
@@ -177,7 +178,7 @@ def _import_stream(stream: BinaryIO, options: Json) -> Json:
     return total
 
 
-def _chunks(stream: BinaryIO) -> Iterator[tuple[int, str]]:
+def _chunks(stream: IO[bytes]) -> Iterator[tuple[int, str]]:
     line = 1
     while chunk := stream.read(_CHUNK_BYTES) + (rest := stream.readline(_LINE_BYTES)):
         if len(rest) == _LINE_BYTES:

@@ -8,6 +8,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from lanes.system.files import write_private
 from node.common.settings import field_named
+from node.common.streams import encoding_of
 from protocol.errors import InvalidInput
 
 ROUTE = "routes."  # A key that starts so stands for the route of one project.
@@ -16,7 +17,8 @@ ROUTE = "routes."  # A key that starts so stands for the route of one project.
 def edit(path: Path, key: str, value: Any) -> None:
     """A value of None takes the key out. For one route, the value is a table of it alone."""
     try:
-        text = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
+        data = path.read_bytes() if path.exists() else b""
+        text = data.decode(encoding_of(data))
     except (OSError, UnicodeError) as error:
         raise InvalidInput(f"cannot read {path} as UTF-8 text: {error}") from None
     document = _parsed_or_mended(text, key.removeprefix(ROUTE), path)

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from node.common.streams import encoding_of
 from protocol import limits
 from protocol.errors import InvalidInput
 
@@ -92,7 +93,8 @@ def load_settings(home: Path, environ: Mapping[str, str]) -> Settings:
     """Read the settings, and refuse any mistake in their form."""
     path = home / "config.toml"
     try:
-        given = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+        data = path.read_bytes() if path.exists() else b""
+        given = tomllib.loads(data.decode(encoding_of(data)))
         values = {key: converted(key, value) for key, value in given.items()}
     except (ValueError, OSError, InvalidInput) as error:
         raise InvalidInput(f"{path}: {error}") from None

@@ -76,7 +76,8 @@ def _tool(agent: str, event: Json) -> Json | None:
 def _folder(event: Json) -> str:
     match event:
         case {"workspace_roots": [str(root), *_]} | {"cwd": str(root)} if root:
-            return os.path.abspath(root)
+            # Cursor spells a folder on Windows as in a URL: /c:/work.
+            return os.path.abspath(root[1:] if os.name == "nt" and root[2:3] == ":" else root)
     return os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
 
 

@@ -34,7 +34,8 @@ def run_and_exit(hook: str, arguments: Sequence[str]) -> NoReturn:
         if home := options.get("--home"):
             os.environ["MEMLANE_HOME"] = home
         if output := _within(PATIENCE, lambda: _output(hook, options.get("--agent", ""))):
-            os.write(1, json.dumps(output, ensure_ascii=False).encode() + b"\n")
+            # PowerShell may pass this on through a legacy code page, which spares only ASCII.
+            os.write(1, json.dumps(output, ensure_ascii=os.name == "nt").encode() + b"\n")
     finally:
         os._exit(0)
 

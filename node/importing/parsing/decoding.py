@@ -11,6 +11,7 @@ from typing import IO, Any, TypeVar
 
 import msgspec
 
+from node.common.streams import encoding_of
 from protocol.errors import InvalidInput
 from protocol.limits import MIB
 
@@ -64,7 +65,8 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    return io.TextIOWrapper(io.BytesIO(read_bytes(path)), encoding="utf-8-sig").read()
+    data = read_bytes(path)
+    return io.TextIOWrapper(io.BytesIO(data), encoding_of(data)).read()
 
 
 def companion(path: Path, shape: type[T]) -> T | None:

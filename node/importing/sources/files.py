@@ -11,6 +11,7 @@ from typing import IO
 from msgspec import Raw, Struct
 
 from lanes.intake.drafts import Draft
+from node.common.streams import as_utf8, encoding_of
 from node.importing.parsing.decoding import BROKEN, array_items, decode_or_none
 from node.importing.parsing.reading import Reading, describe
 from node.importing.sources import aider, chatgpt, claude_ai, markdown, rows
@@ -51,9 +52,10 @@ def within(folder: Path) -> tuple[list[Path], list[Path]]:
 
 def read(reading: Reading) -> Iterator[Draft]:
     path = reading.path
-    with path.open("rb") as file:
-        head = file.read(4096).decode("utf-8-sig", "ignore").lstrip()
-        file.seek(0)
+    with path.open("rb") as saved:
+        start = saved.read(4096)
+        saved.seek(0)
+        head, file = start.decode(encoding_of(start), "ignore").lstrip(), as_utf8(saved)
         if head.startswith(aider.OPENING) or path.name.endswith(".aider.chat.history.md"):
             reading.tool = "aider"
             yield from aider.read(reading)

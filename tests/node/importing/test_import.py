@@ -130,8 +130,9 @@ async def test_an_edited_note_adds_only_the_section_that_changed(machine):
 @pytest.mark.parametrize(
     ("name", "data", "cause"),
     [
-        ("rows.jsonl", '{"body": "a"}'.encode("utf-16"), "UTF-8"),
-        ("notes.md", "# Notes".encode("utf-16"), "UTF-8"),
+        ("rows.jsonl", '{"body": "a"}'.encode("utf-16-le"), "UTF-8"),
+        ("rows.jsonl", '{"body": "a"}'.encode("utf-16")[:-1], "UTF-16"),
+        ("notes.md", "# Café".encode("latin-1"), "UTF-8"),
         ("export.zip", b"PK\x03\x04 cut short", "ZIP"),
         ("table.csv", b"a,b\n1,2\n", "not JSON Lines"),
         ("conversations.json", b"<html>", "not valid JSON"),
