@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import Device, rebuilds
+from node.server.event_loop import new_event_loop
+from tests.harness import IS_WINDOWS, Device, rebuilds
 
 
 class _RebuildHandler(logging.Handler):
@@ -20,7 +21,20 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "rebuilds_index: the test makes a node throw its index away and rebuild it"
     )
+    config.addinivalue_line("markers", "posix(reason): the test cannot run on Windows")
     logging.getLogger("lanes").addHandler(_RebuildHandler())
+
+
+def pytest_runtest_setup(item):
+    if IS_WINDOWS and (marker := item.get_closest_marker("posix")):
+        pytest.skip(*marker.args)
+
+
+if IS_WINDOWS:
+
+    def pytest_asyncio_loop_factories():
+        """Networks that run inside a test's own process need the loop that a node has."""
+        return {"node": new_event_loop}
 
 
 @pytest.fixture(autouse=True)

@@ -10,11 +10,14 @@ from pathlib import Path
 from weakref import WeakSet
 
 from node.client.connection import Client, NodeUnavailable
-from node.client.process import node_lock
+from node.client.process import node_lock, stop_node
 from node.common.home import program
 
 # What a child may inherit: nothing that leads to the real home or to an agent's history.
-INHERITED = ("PATH", "LANG", "LC_ALL", "SYSTEMROOT", "SSL_CERT_FILE")
+INHERITED = ("PATH", "LANG", "LC_ALL", "SSL_CERT_FILE")
+INHERITED += ("SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "TMP", "USERNAME")  # Windows needs these.
+
+IS_WINDOWS = os.name == "nt"
 
 
 def wait_until(condition, seconds=30.0, interval=0.02):
@@ -44,7 +47,7 @@ class Rebuilds:
     def read_log_of(self, device):
         """A line starts with its time, so it counts once even if a test has copied the home."""
         with suppress(FileNotFoundError, NotADirectoryError):
-            for line in (device.home / "node.log").read_text(errors="replace").splitlines():
+            for line in (device.home / "node.log").read_text("utf-8", "replace").splitlines():
                 if self.WARNING in line and line not in self._seen:
                     self._seen.add(line)
                     self.note(f"{device.name}: {line}")
@@ -146,11 +149,11 @@ class Device:
             return json.loads((self.home / "node.json").read_bytes())["pid"]
         return None
 
-    def stop(self, how=signal.SIGTERM):
-        self._end_process(how)
+    def stop(self, is_orderly=True):
+        self._end_process(is_orderly)
         rebuilds.read_log_of(self)  # The test may delete or replace the home next.
 
-    def _end_process(self, how):
+    def _end_process(self, is_orderly):
         if self._client:
             self._client.close()
         self._client, pid, lock = None, self.pid, node_lock(self.home)
@@ -158,9 +161,26 @@ class Device:
             return
         with suppress(TimeoutError), lock.acquire(blocking=False):
             return  # node.json is stale, and its process id may be another's by now
-        os.kill(pid, how)
+        if IS_WINDOWS:
+            self._end_on_windows(pid, is_orderly)
+        else:
+            os.kill(pid, signal.SIGTERM if is_orderly else signal.SIGKILL)
         with lock.acquire(timeout=60, poll_interval=0.01):
             pass
 
+    def _end_on_windows(self, pid, is_orderly):
+        """No signal asks a process to stop, and memlane.exe holds the home until it ends too."""
+        import psutil
+
+        processes = [psutil.Process(pid)]
+        with suppress(psutil.Error):
+            while (parent := psutil.Process(processes[-1].ppid())).cmdline()[-1] == "serve":
+                processes.append(parent)
+        if is_orderly:
+            stop_node(self.home)
+        else:
+            processes[0].kill()
+        psutil.wait_procs(processes, 60)
+
     def kill(self):
-        self.stop(signal.SIGKILL)
+        self.stop(is_orderly=False)

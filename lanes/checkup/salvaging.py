@@ -29,6 +29,7 @@ from lanes.log.schema import connect_log
 from lanes.shards.copying import copy
 from lanes.shards.writing import trails_of
 from lanes.system.database import DatabaseError, remove_database, transaction
+from lanes.system.files import rename_over
 from protocol.entries import Kind
 from protocol.errors import MemlaneError, Rejected
 from protocol.facts import Role
@@ -64,7 +65,7 @@ def replace_log(folder: Path) -> Salvage:
             remove_database(folder / "index.db")
             for suffix in ("-wal", "-shm"):
                 Path(f"{path}{suffix}").unlink(missing_ok=True)
-            os.replace(new, path)
+            rename_over(new, path)
             (folder / opening.RESCUED).unlink(missing_ok=True)
         finally:
             remove_database(new)

@@ -3,6 +3,8 @@
 Until it does, a revoke of one would be a revoke of both, and no member could tell them apart.
 """
 
+import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,7 +31,7 @@ def notice_copy(log: Log, folder: Path, device: str) -> None:
     if not (folder / ANCHOR).exists():
         write_private(folder / ANCHOR, b"")
     keys, anchor = log.key_file.keys, (folder / ANCHOR).stat()
-    now = Site(bytes(folder.resolve()), anchor.st_ino, anchor.st_ctime_ns, _machine(), device)
+    now = Site(bytes(folder.resolve()), _inode(anchor), anchor.st_ctime_ns, _machine(), device)
     if (then := keys.site) and not _is_at(then, folder):
         has_travelled = (then.machine, then.device) != (now.machine, now.device)
         if has_travelled or _is_at(then, Path(then.folder.decode(errors="surrogateescape"))):
@@ -61,12 +63,30 @@ def _is_at(site: Site, folder: Path) -> bool:
     """Some file systems renumber inodes at each mount, and `chown` changes the time."""
     with suppress(OSError):
         anchor = (folder / ANCHOR).stat()
-        is_same_inode = anchor.st_ino == site.inode
-        return is_same_inode or anchor.st_ctime_ns == site.changed
+        # On Windows this time is the file's birth, which a tool that copies may keep.
+        is_same_time = os.name == "posix" and anchor.st_ctime_ns == site.changed
+        return _inode(anchor) == site.inode or is_same_time
     return False
+
+
+def _inode(status: os.stat_result) -> int:
+    return status.st_ino % 2**64  # ReFS has 128 bits, which the key file cannot hold.
 
 
 def _machine() -> bytes:
     with suppress(OSError):
-        return digest(b"machine", MACHINE_ID.read_bytes())
+        if sys.platform == "win32":
+            import winreg
+
+            path = r"SOFTWARE\Microsoft\Cryptography"
+            with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, path) as key:
+                return digest(b"machine", winreg.QueryValueEx(key, "MachineGuid")[0].encode())
+        elif sys.platform == "darwin":
+            import ctypes
+
+            uuid, patience = ctypes.create_string_buffer(16), (ctypes.c_long * 2)(1, 0)
+            if ctypes.CDLL(None).gethostuuid(uuid, patience) == 0:
+                return digest(b"machine", uuid.raw)
+        else:
+            return digest(b"machine", MACHINE_ID.read_bytes())
     return b""

@@ -1,13 +1,17 @@
-"""Replacing a file so that a crash leaves the old one or the new one."""
+"""Private files, and replacing a file so that a crash leaves the old one or the new one."""
 
 import os
+import sys
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from protocol.errors import MemlaneError
+
+_READER_SECONDS = 2.0
 
 
 @contextmanager
@@ -19,7 +23,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        os.replace(temporary, path)
+        rename_over(Path(temporary), path)
     finally:
         Path(temporary).unlink(missing_ok=True)
     if os.name == "posix":
@@ -28,6 +32,43 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def rename_over(source: Path, target: Path) -> None:
+    """Windows refuses while a reader or a virus scanner has either file open, so it gets time."""
+    deadline = time.monotonic() + _READER_SECONDS
+    while os.name == "nt" and time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(0.02)
+    return os.replace(source, target)
+
+
+def make_private(folder: Path) -> None:
+    """Keep other users out of a folder. On Windows, the files in it inherit the same rule."""
+    if sys.platform == "win32":
+        import win32api
+        import win32security as security
+
+        token = security.OpenProcessToken(win32api.GetCurrentProcess(), security.TOKEN_QUERY)
+        user = security.GetTokenInformation(token, security.TokenUser)[0]
+        # As in a user's profile, the system and the administrators keep their access.
+        allowed = (security.ConvertSidToStringSid(user), "SY", "BA")
+        rules = security.ConvertStringSecurityDescriptorToSecurityDescriptor(
+            "D:" + "".join(f"(A;OICI;FA;;;{who})" for who in allowed), security.SDDL_REVISION_1
+        ).GetSecurityDescriptorDacl()
+        parts = security.DACL_SECURITY_INFORMATION | security.PROTECTED_DACL_SECURITY_INFORMATION
+        try:
+            security.SetNamedSecurityInfo(
+                str(folder), security.SE_FILE_OBJECT, parts, None, None, rules, None
+            )
+        except win32api.error as error:
+            raise MemlaneError(
+                f"cannot keep other users out of {folder} ({error.strerror}): "
+                "set MEMLANE_HOME to a folder of your own, on an NTFS disk"
+            ) from None
+    else:
+        folder.chmod(0o700)
 
 
 def write_private(path: Path, data: bytes) -> None:

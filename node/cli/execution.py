@@ -1,12 +1,12 @@
 """The `exec` command."""
 
-import shlex
 from typing import Any
 
 import click
 
 from node.cli.asking import Json, JsonCommand, call, report, working_directory
 from node.cli.output import bold, dim, safe
+from node.common.command_lines import join_words
 from node.common.text import safe_lines
 from protocol.errors import MemlaneError
 
@@ -32,7 +32,7 @@ def execute(command: tuple[str, ...], batch: bool, **options: Any) -> None:
     if batch:
         options["commands"] = command
     else:
-        options["command"] = command[0] if len(command) == 1 else shlex.join(command)
+        options["command"] = command[0] if len(command) == 1 else join_words(command)
 
     def render(answer: Json) -> None:
         for ran in answer["results"]:

@@ -6,6 +6,7 @@ from hashlib import sha256
 from itertools import count
 from pathlib import Path
 
+from lanes.system.files import rename_over
 from node.cli.asking import Json, call
 from protocol.errors import MemlaneError
 
@@ -38,7 +39,7 @@ def _write(wanted: Path, text: bytes) -> Path:
     try:
         with open(descriptor, "wb") as file:
             file.write(text + _seal(text))
-        os.replace(temporary, path)
+        rename_over(Path(temporary), path)
     finally:
         Path(temporary).unlink(missing_ok=True)
     return path

@@ -23,7 +23,9 @@ def _service_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         click.option("--dry-run", is_flag=True, help="Show what would be done, and do nothing."),
         click.option("--manager", type=managers, help="By default, this system's."),
-        click.option("--system", is_flag=True, help="For the whole machine; needs root."),
+        click.option(
+            "--system", is_flag=True, help="For the whole machine; needs root. Not on Windows."
+        ),
     ):
         command = option(command)
     return command
@@ -45,7 +47,7 @@ def _print_plan(answer: Json) -> None:
 
 @click.group(cls=JsonGroup)
 def service() -> None:
-    """Keep the node running, with systemd or launchd.
+    """Keep the node running, from each login on.
 
     \b
     Example:

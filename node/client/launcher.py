@@ -9,7 +9,6 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
 
 from node.client.build import is_from_this_install, is_outdated
 from node.client.connection import Client, NodeSilent, NodeUnavailable, require_loopback
@@ -27,9 +26,6 @@ from node.client.process import (
 )
 from node.common.home import program
 from protocol.errors import MemlaneError
-
-if TYPE_CHECKING:
-    from subprocess import Popen
 
 __all__ = ["connect", "node_lock", "renew_in_background", "stop_node"]
 
@@ -59,13 +55,15 @@ def connect(home: Path, renew: bool = True) -> Client:
 def renew_in_background(client: Client) -> None:
     """Leave an outdated node to another process, for a caller that cannot wait for a restart."""
     if is_outdated(client.build):
-        with open(os.devnull, "wb") as nowhere:
-            _spawn("status", nowhere)
+        from node.client.detaching import spawn_detached
+
+        spawn_detached([program(), "status"], client.home)
 
 
 def _renew(client: Client) -> Client:
-    if is_from_this_install(client.build):
-        # The node keeps its process, so it stays under whatever supervises it.
+    if is_from_this_install(client.build) and os.name == "posix":
+        # The node keeps its process, so it stays under whatever supervises it. Windows has no way
+        # to run new code in an old process.
         with suppress(NodeUnavailable):
             client.read(client.post("/restart", b""))
         client.close()
@@ -106,6 +104,8 @@ def _wait_for_return(home: Path, old_token: str = "") -> Client:
 
 
 def _start(home: Path) -> Client:
+    from node.client.detaching import spawn_detached
+
     log, process, log_start = home / "node.log", None, 0
     deadline, unanswered = time.monotonic() + START_SECONDS, Unanswered(home)
     while time.monotonic() < deadline:
@@ -119,7 +119,8 @@ def _start(home: Path) -> Client:
         if process is None and not is_taken(node_lock(home)):
             log.touch(0o600)
             with log.open("ab") as output:
-                log_start, process = output.tell(), _spawn("serve", output)
+                log_start = output.tell()
+                process = spawn_detached([program(), "serve"], home, output)
         elif process and process.poll() is not None and not is_taken(node_lock(home)):
             raise MemlaneError(f"the node did not start: {_last_words(log, log_start)}")
         time.sleep(POLL_SECONDS)
@@ -134,13 +135,6 @@ def _recover(home: Path, error: NodeUnavailable) -> Client:
     if (pid := find_node(home)) and shares_our_network(pid):
         return _replace(home, pid)
     raise out_of_reach(home)
-
-
-def _spawn(command: str, output: IO[bytes]) -> "Popen[bytes]":
-    from subprocess import DEVNULL, Popen
-
-    arguments = [program(), command]
-    return Popen(arguments, stdin=DEVNULL, stdout=output, stderr=output, start_new_session=True)
 
 
 def _last_words(log: Path, start: int) -> str:

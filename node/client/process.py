@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -73,25 +74,31 @@ def stop_node(home: Path) -> bool:
                 raise out_of_reach(home)
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGTERM)
-                os.kill(pid, signal.SIGCONT)  # A suspended process acts on no other signal.
+                if sys.platform != "win32":
+                    os.kill(pid, signal.SIGCONT)  # A suspended process acts on no other signal.
             told = True
         time.sleep(POLL_SECONDS)
     return was_running
 
 
 def find_node(home: Path) -> int | None:
-    """Ask Linux which node has this home's lock. A saved process id may be another's by now."""
+    """Ask the system which process is this home's node. A saved id may be another's by now."""
+    if sys.platform != "linux":
+        return _find_among_processes(home)
     with suppress(OSError):
         inode = f":{(home / 'node.lock').stat().st_ino}"
         for line in Path("/proc/locks").read_text().splitlines():
             match line.split():
                 case [_, "FLOCK", _, _, pid, file, *_] if file.endswith(inode):
-                    if _is_node_of(home, Path("/proc", pid)):
+                    arguments = os.fsdecode(Path("/proc", pid, "cmdline").read_bytes()).split("\0")
+                    if _is_node_of(home, arguments, f"/proc/{pid}/cwd"):
                         return int(pid)
     return None
 
 
 def shares_our_network(pid: int) -> bool:
+    if sys.platform != "linux":  # No other system has network namespaces.
+        return True
     with suppress(OSError):
         return os.path.samefile(f"/proc/{pid}/ns/net", "/proc/self/ns/net")
     return False
@@ -110,11 +117,23 @@ def _how_to_end(home: Path) -> str:
     return f"end the process that has {home / 'node.lock'} open"
 
 
-def _is_node_of(home: Path, process: Path) -> bool:
+def _find_among_processes(home: Path) -> int | None:
+    """Only Linux tells who has a lock. The youngest match is the node, and not its launcher."""
+    import psutil
+
+    found = [
+        (each.info["create_time"], each.pid)
+        for each in psutil.process_iter(["cmdline", "cwd", "create_time"], ad_value="")
+        if any(Path(word).stem == "memlane" for word in each.info["cmdline"][-2:-1])
+        and _is_node_of(home, each.info["cmdline"], each.info["cwd"])
+    ]
+    return int(max(found)[1]) if found else None
+
+
+def _is_node_of(home: Path, arguments: list[str], folder: str) -> bool:
     """A server also locks its tenants' homes, but a node's working folder is its own home."""
     with suppress(OSError):
-        arguments = (process / "cmdline").read_bytes().split(b"\0")
-        return b"serve" in arguments and home.samefile(process / "cwd")
+        return "serve" in arguments and home.samefile(folder)
     return False
 
 

@@ -23,7 +23,7 @@ import sys
 import threading
 import time
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -32,6 +32,7 @@ from urllib.parse import quote
 from node.client import mcp_wire as wire
 from node.client.connection import Client, NodeUnavailable
 from node.client.launcher import connect
+from node.client.parent import watch_parent
 from node.common.home import memlane_home
 from protocol.errors import MemlaneError
 
@@ -48,7 +49,7 @@ Message = dict[str, Any]
 
 
 def serve_and_exit(folder: str = "") -> NoReturn:
-    threading.Thread(target=_exit_with, args=(os.getppid(),), daemon=True).start()
+    threading.Thread(target=_exit_with, args=(watch_parent(),), daemon=True).start()
     _Shim(memlane_home(), folder).serve()
     os._exit(0)
 
@@ -195,13 +196,10 @@ def _project_folder(given: str) -> str:
     return os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
 
 
-def _exit_with(parent: int) -> None:
+def _exit_with(parent_is_there: Callable[[], bool]) -> None:
     """Exit when the parent does. Its other children could keep stdin open after it is killed."""
-    while os.getppid() == parent:
+    while parent_is_there():
         time.sleep(1)
-        # A node that the shim started must not be left as a zombie.
-        with suppress(OSError, AttributeError):
-            os.waitpid(-1, os.WNOHANG)
     os._exit(0)
 
 

@@ -17,11 +17,14 @@ def memlane_home() -> Path:
 
 def program() -> str:
     """The console script. `python -m node` could pick up a `node/` folder of the user's project."""
-    import shutil
     import sysconfig
 
-    found = shutil.which("memlane", path=sysconfig.get_path("scripts"))
-    return found or os.path.abspath(sys.argv[0])
+    # `shutil.which` will not do: on Windows it looks in the working folder first.
+    suffix = ".exe" if os.name == "nt" else ""
+    installed = os.path.join(sysconfig.get_path("scripts"), f"memlane{suffix}")
+    if os.path.isfile(installed):
+        return installed
+    return os.path.abspath(sys.argv[0]).removesuffix(suffix) + suffix
 
 
 @cache

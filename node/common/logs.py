@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import traceback
 from contextlib import suppress
 from pathlib import Path
@@ -35,7 +36,7 @@ class LogFile:
     """
 
     def __init__(self, home: Path) -> None:
-        self._path = home / "node.log"
+        self._path, self._previous = home / "node.log", home / "node.log.1"
         self._descriptors = [number for number in (1, 2) if self._is_open_as(number)]
 
     def rotate(self) -> None:
@@ -45,7 +46,12 @@ class LogFile:
         if self._is_open_as(self._descriptors[0]):
             if os.fstat(self._descriptors[0]).st_size <= LOG_BYTES:
                 return
-            self._path.replace(self._path.with_name("node.log.1"))
+            if os.name == "nt":  # It cannot rename a file that is open, here and in memlane.exe.
+                shutil.copyfile(self._path, self._previous)
+                os.ftruncate(self._descriptors[0], 0)
+                os.lseek(self._descriptors[0], 0, os.SEEK_SET)
+                return
+            self._path.replace(self._previous)
         elif not self._path.with_name("node.json").exists():
             return  # The whole home may be on its way out, and a new file would be in the way.
         fresh = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)

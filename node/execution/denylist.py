@@ -13,7 +13,7 @@ _COMMANDS = {
     "overwrites a disk": r"(mkfs\S*|wipefs|shred|fdisk|parted|diskpart) |dd .*of=/dev/(?!null )"
     r"|format [a-z]: ",
     "stops the machine": r"(systemctl )?(shutdown|reboot|halt|poweroff) |init [06] ",
-    "kills other programs": r"(killall|pkill) |kill .+ -1 ",
+    "kills other programs": r"(killall|pkill) |kill .+ -1 |taskkill (.* )?/im ",
     "changes permissions recursively": r"ch(mod|own) (.* )?(-[a-z]*r|--recursive) ",
     "discards work in git": r"git (.* )?(push (.* )?(--force\S*|-f|\+\S+)|reset (.* )?--hard"
     r"|clean (.* )?(-[a-eg-z]*f[a-z]*|--force)) ",
@@ -46,7 +46,7 @@ def objection(arguments: Sequence[str]) -> str | None:
 def _bare(words: list[str]) -> str:
     """Return the command without its program's folder, or wrappers such as `env` before it."""
     for place, word in enumerate(words):
-        program = word.rpartition("/")[2].removesuffix(".exe")
+        program = re.sub(r"\.(exe|com|cmd|bat)$", "", word.rpartition("/")[2])
         if not _WRAPPER.fullmatch(word) and not _WRAPPER.fullmatch(program):
             return " ".join([program, *words[place + 1 :], ""])
     return ""

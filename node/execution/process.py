@@ -2,21 +2,19 @@
 
 import asyncio
 import os
-import shutil
-import signal
-import subprocess
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from subprocess import Popen
 
 from msgspec import Struct
 
 from lanes.system.waiting import is_set_within
+from node.execution import tree
 from protocol.limits import MIB
 
 OUTPUT_BYTES = 4 * MIB
 _DRAIN_SECONDS = 0.5
-_PATH = os.pathsep.join(["/opt/homebrew/bin", "/usr/local/bin", os.defpath])
-_ENVIRONMENT = {"PATH": _PATH, "LANG": "C.UTF-8"}
 
 
 class Outcome(Struct):
@@ -25,59 +23,49 @@ class Outcome(Struct):
     stopped: str  # This says why the command did not run to its end, and is empty if it did.
 
 
-class _Collector(asyncio.SubprocessProtocol):
-    def __init__(self) -> None:
+class _Collector:
+    """Follows a process on two threads, since the node's loop cannot on Windows."""
+
+    def __init__(self, process: "Popen[bytes]") -> None:
         self.output = bytearray()
-        self.over, self.closed = asyncio.Event(), asyncio.Event()
+        self.closed, self.over = asyncio.Event(), asyncio.Event()
+        self._process, self._loop = process, asyncio.get_running_loop()
+        for work in (self._read, self._wait):
+            threading.Thread(target=work, daemon=True).start()
 
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if len(self.output) <= OUTPUT_BYTES:
-            self.output += data
+    def _read(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as pipe:
+            while len(self.output) <= OUTPUT_BYTES and (data := os.read(pipe.fileno(), MIB)):
+                self.output += data
+        self._set(self.closed)
         if len(self.output) > OUTPUT_BYTES:
-            self.over.set()
+            self._set(self.over)
 
-    def process_exited(self) -> None:
-        self.over.set()
+    def _wait(self) -> None:
+        self._process.wait()
+        self._set(self.over)
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.closed.set()
+    def _set(self, event: asyncio.Event) -> None:
+        with suppress(RuntimeError):  # The node has stopped meanwhile.
+            self._loop.call_soon_threadsafe(event.set)
 
 
 async def run(arguments: Sequence[str], folder: str, seconds: float) -> Outcome:
-    program = arguments[0]
-    if not os.path.dirname(program):
-        program = await asyncio.to_thread(lambda: shutil.which(arguments[0]) or arguments[0])
+    program = await asyncio.to_thread(tree.find_program, arguments[0], folder)
     try:
-        transport, collector = await asyncio.get_running_loop().subprocess_exec(
-            _Collector,
-            program,
-            *arguments[1:],
-            stdin=subprocess.DEVNULL,
-            stderr=subprocess.STDOUT,
-            cwd=folder,
-            env=_ENVIRONMENT,
-            start_new_session=True,
-        )
+        leader, kill = tree.start([program, *arguments[1:]], folder)
     except OSError as error:
         return Outcome(b"", None, f"did not start: {error.strerror}")
     try:
-        try:
-            in_time = await is_set_within(collector.over, seconds)
-        finally:
-            # The group is killed even after a clean exit, so that no child is left behind.
-            _kill_group(transport.get_pid())
-        await is_set_within(collector.closed, _DRAIN_SECONDS)
+        collector = _Collector(leader)
+        in_time = await is_set_within(collector.over, seconds)
     finally:
-        transport.close()
+        kill()  # This happens even after a clean exit, so that no child is left behind.
+    await is_set_within(collector.closed, _DRAIN_SECONDS)
     output = bytes(collector.output[:OUTPUT_BYTES])
     if len(collector.output) > OUTPUT_BYTES:
         return Outcome(output, None, f"killed at the limit of {OUTPUT_BYTES // MIB} MiB of output")
     if not in_time:
         return Outcome(output, None, f"killed at the time limit of {seconds:g} s")
-    return Outcome(output, transport.get_returncode(), "")
-
-
-def _kill_group(leader: int) -> None:
-    # Windows has no process groups. There, closing the transport kills the leader.
-    with suppress(OSError, AttributeError):
-        os.killpg(leader, signal.SIGKILL)
+    return Outcome(output, leader.returncode, "")

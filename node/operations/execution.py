@@ -2,11 +2,11 @@
 
 import asyncio
 import os
-import shlex
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from node.common.command_lines import join_words, split_words
 from node.common.settings import about
 from node.execution import process
 from node.execution.denylist import objection
@@ -63,17 +63,17 @@ async def execute(caller: Caller, request: Exec) -> Executed:
         summary = f"{ran.stopped or f'exit {ran.exit_code}'}; {len(ran.output):,} bytes of output"
         if operator := next((word for word in arguments if word in _SHELL_OPERATORS), None):
             summary += f"; there is no shell, so {operator} was only an argument"
-        echo = redactor.redact(shlex.join(arguments))[0][:_ECHO_CHARS]
+        echo = redactor.redact(join_words(arguments))[0][:_ECHO_CHARS]
         results.append(Ran(echo, ran.exit_code, summary, len(ran.output), shown))
     return Executed(results)
 
 
 def _permitted(line: str) -> list[str]:
     try:
-        arguments = shlex.split(line)
+        arguments = [] if "\0" in line else split_words(line)
     except ValueError as error:
         raise InvalidInput(f"cannot split a command into words: {str(error).lower()}") from None
-    if not arguments or "\0" in line:
+    if not arguments:
         raise InvalidInput("a command is empty, or holds a null character")
     if reason := objection(arguments):
         raise NotAllowed(f"nothing was run: the denylist refuses a command that {reason}")

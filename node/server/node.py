@@ -5,12 +5,14 @@ import logging
 import os
 import secrets
 import signal
+import sys
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from pathlib import Path
 
 from filelock import BaseFileLock, Timeout
 
+from lanes.system.files import make_private
 from lanes.system.waiting import is_set_within
 from node.client.build import Build, installed_build
 from node.client.process import node_lock, transition_lock
@@ -19,6 +21,7 @@ from node.common.logs import LogFile, log_to_stderr
 from node.consolidation.worker import Consolidator
 from node.operations.context import Context
 from node.operations.registry import load_operations
+from node.server.event_loop import new_event_loop
 from node.server.loopback import serving
 from node.server.metrics import Timings
 from node.server.monitoring import monitoring_port
@@ -37,7 +40,7 @@ def serve(home: Path) -> None:
     with suppress(OSError):  # The node's own job reports it.
         log.rotate()  # A node that its service keeps restarting may never get as far as that job.
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    home.chmod(0o700)
+    make_private(home)
     os.environ["MEMLANE_HOME"] = str(home)
     command = [program(), "serve"]
     os.chdir(home)  # The node must not hold the folder that the user happened to be in.
@@ -47,10 +50,11 @@ def serve(home: Path) -> None:
     try:
         with node_lock(home).acquire(timeout=0.5), transition.acquire(poll_interval=0.001):
             process = _Process(Context(home), Residence(home), log, transition)
-            asyncio.run(process.run(build))
+            with asyncio.Runner(loop_factory=new_event_loop) as runner:
+                runner.run(process.run(build))
     except Timeout:
         raise MemlaneError(f"a node is already running in {home}: see `memlane status`") from None
-    if process.restarts:
+    if process.restarts and os.name == "posix":
         os.execv(command[0], command)
 
 
@@ -64,9 +68,7 @@ class _Process:
 
     async def run(self, build: Build) -> None:
         node, supervisor, token = self._node, self._supervisor, secrets.token_urlsafe(32)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            with suppress(NotImplementedError):  # Windows has no such handlers.
-                asyncio.get_running_loop().add_signal_handler(number, node.stopping.set)
+        _stop_on_signals(node.stopping)
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(node.vault)
             stack.push_async_callback(node.tenants.close)
@@ -114,6 +116,16 @@ class _Process:
         await asyncio.to_thread(self._residence.withdraw)
         with suppress(OSError):  # The lock only tells commands to be patient.
             await asyncio.to_thread(self._transition.acquire, 1, 0.001)
+
+
+def _stop_on_signals(stopping: asyncio.Event) -> None:
+    loop = asyncio.get_running_loop()
+    if sys.platform == "win32":
+        for number in (signal.SIGINT, signal.SIGBREAK):
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
+    else:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(number, stopping.set)
 
 
 async def _start_part(setting: str, node: Context, timings: Timings, stack: AsyncExitStack) -> None:

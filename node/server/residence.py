@@ -27,11 +27,14 @@ class Residence:
 
     def publish(self, info: dict[str, Any]) -> None:
         self._content = json.dumps(info | {"lock": self._locked.st_ino}).encode()
-        write_private(self._file, self._content)
+        self._write()
 
     def withdraw(self) -> None:
         self._end_if_evicted()
-        self._file.unlink(missing_ok=True)
+        try:
+            self._file.unlink(missing_ok=True)
+        except PermissionError:  # Windows keeps a file that a client has open.
+            self._file.write_bytes(b"")
 
     def check(self) -> None:
         self._end_if_evicted()
@@ -40,10 +43,17 @@ class Residence:
             is_wrong = self._file.read_bytes() != self._content
         # A file that was written at first sight could land in a home that is being deleted.
         if is_wrong and self._was_wrong:
-            write_private(self._file, self._content)
+            self._write()
             logger.warning("node.json was missing or wrong, and has been written again")
             is_wrong = False
         self._was_wrong = is_wrong
+
+    def _write(self) -> None:
+        if os.name == "nt":
+            # A file that a client has open cannot be replaced. One that reads half tries again.
+            self._file.write_bytes(self._content)
+        else:
+            write_private(self._file, self._content)
 
     def _end_if_evicted(self) -> None:
         """An orderly stop would write to paths that may be another node's by now, and the log is

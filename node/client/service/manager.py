@@ -1,9 +1,9 @@
 """Installing, restarting and removing the service."""
 
 import os
-import shlex
 import signal
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from itertools import product
@@ -12,12 +12,15 @@ from typing import Any
 
 from lanes.system.files import write_private
 from node.client.connection import Client, NodeUnavailable
+from node.client.detaching import spawn_detached
 from node.client.process import START_SECONDS, start_lock, stop_node
-from node.client.service.units import Command, Service, describe_service
+from node.client.service.units import MANAGERS, Command, Service, describe_service
+from node.common.command_lines import join_words
 from node.common.settings import load_settings
 from protocol.errors import MemlaneError
 
 ANSWER_SECONDS = 10
+UNLOAD_SECONDS = 5
 
 
 def install(service: Service, dry_run: bool) -> dict[str, Any]:
@@ -58,26 +61,40 @@ def remove(service: Service, dry_run: bool) -> dict[str, Any]:
 
 
 def installed_for(home: Path) -> Service | None:
-    for system, manager in product((False, True), ("systemd", "launchd")):
+    for system, manager in product((False, True), MANAGERS):
         with suppress(MemlaneError, OSError, UnicodeError):
             service = describe_service(home, os.environ, manager, system)
-            if service.home_mark in service.file.read_text():
+            if service.home_mark in service.file.read_text("utf-8"):
                 return service
     return None
 
 
 def runs_this_install(service: Service) -> bool:
-    return service.program_mark in service.file.read_text()
+    return service.program_mark in service.file.read_text("utf-8")
 
 
 def restart(service: Service, pid: int) -> None:
     """Have the manager start a new node in the place of the one with this process id."""
-    if service.needs_root and os.geteuid():
+    if sys.platform != "win32" and service.needs_root and os.geteuid():
         # Only root may command this manager, but it restarts a node that has crashed.
         os.kill(pid, signal.SIGKILL)
     else:
         _stop_any_node(service)
-        _run(service.start)
+        _start(service)
+
+
+def _start(service: Service) -> None:
+    if service.start_stays:
+        spawn_detached(service.start, service.home)
+        return
+    # launchd unloads a job some time after `bootout` has returned, and refuses it until then.
+    deadline = time.monotonic() + UNLOAD_SECONDS
+    while service.start[0] == "launchctl" and time.monotonic() < deadline:
+        with suppress(MemlaneError):
+            _run(service.start)
+            return
+        time.sleep(0.2)
+    _run(service.start)
 
 
 def _stop_any_node(service: Service) -> None:
@@ -93,10 +110,11 @@ def _take_over(service: Service) -> bool:
     """
     with start_lock(service.home).acquire(START_SECONDS):
         _stop_any_node(service)
-        # Under sudo, a lock file made just now is root's, and would shut the node's user out.
-        for lock in service.home.glob("*.lock"):
-            os.chown(lock, service.home.stat().st_uid, -1, follow_symlinks=False)
-        _run(service.start)
+        if sys.platform != "win32":
+            # Under sudo, a lock file made just now is root's, and would shut the node's user out.
+            for lock in service.home.glob("*.lock"):
+                os.chown(lock, service.home.stat().st_uid, -1, follow_symlinks=False)
+        _start(service)
         return _answers(service)
 
 
@@ -111,7 +129,7 @@ def _answers(service: Service) -> bool:
 
 
 def _report(service: Service, content: str, commands: list[Command]) -> dict[str, Any]:
-    shown = [*map(shlex.join, commands)]
+    shown = [*map(join_words, commands)]
     return {"file": str(service.file), "content": content, "commands": shown, "done": False}
 
 
@@ -125,7 +143,7 @@ def _run(*commands: Command) -> None:
             ) from None
         except subprocess.CalledProcessError as error:
             said = error.stderr.decode(errors="replace").strip()[:200]
+            why = ": a user's service needs a login session, and --system needs root"
             raise MemlaneError(
-                f"`{shlex.join(command)}` failed ({said}): a user's service needs a login "
-                "session, and --system needs root"
+                f"`{join_words(command)}` failed ({said}){why if os.name == 'posix' else ''}"
             ) from None

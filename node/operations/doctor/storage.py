@@ -90,7 +90,7 @@ def _credentials(found: Sequence[Exposed]) -> list[Finding]:
 
 def _modes(home: Path) -> Finding:
     if os.name != "posix":
-        return Finding("files", "note", "Windows has no file modes: the folder's ACL guards it")
+        return Finding("files", "ok", "the node shut other users out of its home when it started")
     private = [home, *(path for pattern in _PRIVATE for path in sorted(home.glob(pattern)))]
     if loose := [str(path) for path in private if path.stat().st_mode & 0o077]:
         why = f"open to other users: {', '.join(loose)}"

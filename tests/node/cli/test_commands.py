@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import subprocess
 
 import click
@@ -67,7 +66,7 @@ def test_remembered_text_cannot_drive_the_terminal(laptop):
     identifier = laptop.capture(hostile, title=hostile, tags=[hostile], role=hostile)
     laptop.call("amend", id=identifier, text=hostile)
     for arguments in (("recall", "jackal"), ("show", identifier), ("history", identifier)):
-        ours, theirs = pty.openpty()
+        ours, theirs = os.openpty()
         subprocess.run(laptop.command(*arguments), env=laptop.env, stdout=theirs, check=True)
         printed = os.read(ours, 65536).decode().replace("\r\n", "\n")
         assert "jackal" in printed

@@ -11,10 +11,13 @@ import pytest
 from node.client.service import units
 from node.common.home import program
 
+pytestmark = pytest.mark.posix("tests/windows has the service on Windows")
+
 AWKWARD = 'a "b" 100%h $HOME \\ <&> é'
 STAND_IN = f"""#!/bin/sh
 echo "$@" >> "$HOME/calls"
 [ -e "$HOME/broken" ] && echo "no bus" >&2 && exit 1
+[ "$1" = bootstrap ] && [ -s "$HOME/unloading" ] && : > "$HOME/unloading" && exit 5
 case "$*" in *" start "* | bootstrap*) '{program()}' serve > /dev/null 2>&1 & ;; esac
 """
 
@@ -54,11 +57,12 @@ def test_systemd_takes_over_from_a_background_node_and_lets_go(server):
 
 def test_launchd_is_given_a_job_that_keeps_every_character(server):
     server.env["CODEX_HOME"] = AWKWARD
+    (server.user_home / "unloading").write_text("The first bootstrap is refused.")
     file = Path(server.json("service", "install", "--manager", "launchd")["file"])
     job = plistlib.loads(file.read_bytes())
     assert job["ProgramArguments"] == [program(), "serve"]
     assert job["EnvironmentVariables"]["CODEX_HOME"] == AWKWARD
-    assert calls(server)[-1] == f"bootstrap gui/{os.getuid()} {file}" and server.pid
+    assert calls(server)[-2:] == [f"bootstrap gui/{os.getuid()} {file}"] * 2 and server.pid
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")

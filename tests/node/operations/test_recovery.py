@@ -1,9 +1,7 @@
 import json
 import os
-import pty
 import select
 import subprocess
-import termios
 from functools import partial
 
 import pytest
@@ -179,10 +177,13 @@ def test_a_member_that_gives_a_revoked_code_keeps_its_lane(kept):
     assert (members(laptop), bodies(laptop)) == (["laptop", "server"], ["first"])
 
 
+@pytest.mark.posix("needs a pseudo-terminal")
 def test_in_a_terminal_each_other_device_is_offered(kept, device):
+    import termios
+
     (laptop, server, code), new = kept, device("new")
     laptop.stop()
-    keyboard, terminal = pty.openpty()
+    keyboard, terminal = os.openpty()
     command, shown = new.command("recover", "--at", at(server)), bytearray()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
     asking = subprocess.Popen(command, env=new.env, start_new_session=True, **streams)
