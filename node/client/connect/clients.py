@@ -46,7 +46,7 @@ def _claude_code() -> Client:
         events=_STARTS_AND_PROMPTS | {"PreToolUse": "tool", "PostToolUseFailure": "tool"},
         matchers={"PreToolUse": "Edit|Write|MultiEdit|NotebookEdit"},
         fields=_COMMAND,
-        windows_shell="bash",
+        windows_shell="bash or powershell",  # It takes Git Bash if that is installed.
     )
     server = Server(in_home("CLAUDE_CONFIG_DIR", "") / ".claude.json")
     allowed = AllowList(settings, keys=("permissions", "allow"), rule="mcp__memlane__{}")
@@ -61,7 +61,7 @@ def _codex() -> Client:
         events=_STARTS_AND_PROMPTS | {"PreToolUse": "tool", "PostToolUse": "tool"},
         matchers={"PreToolUse": "Bash|apply_patch", "PostToolUse": "Bash|apply_patch"},
         fields=_COMMAND,
-        windows_shell="cmd",
+        windows_shell="bash or powershell",  # It takes the shell of the session.
     )
     trust = "Codex runs a new hook only once you have trusted it in /hooks."
     return Client("codex", folder, [TomlServer(folder / "config.toml"), hooks], trust)

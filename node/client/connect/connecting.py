@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -76,7 +77,7 @@ def apply(change: Change) -> None:
         target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with replacing(target) as file:
             file.write(change.after)
-            if old and os.name == "posix":
+            if old and sys.platform != "win32":
                 with suppress(PermissionError):
                     os.fchown(file.fileno(), old.st_uid, old.st_gid)
                 os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))

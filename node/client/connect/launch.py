@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 
 from node.common.home import memlane_home, program
 
-Shell = Literal["bash", "powershell", "cmd"]
+Shell = Literal["bash", "powershell", "bash or powershell"]
 
+_APOSTROPHES = "'‘’‚‛"  # PowerShell takes the curly ones for quotes as well.
 _OUR_HOOK = re.compile(
     r"""memlane(?:\.exe)?\\?["']? hook (?:session-start|prompt|tool)\b""", re.IGNORECASE
 )
@@ -34,12 +35,24 @@ def is_our_hook(command: object) -> bool:
 def command_line(words: list[str], shell: Shell) -> str:
     if shell == "bash":
         return shlex.join(words)
-    quoted = [w if re.fullmatch(r"[\w-]+", w) else _quoted(w, shell) for w in words]
-    # Without the call operator, PowerShell would print a quoted path and not run it.
-    return " ".join(["&", *quoted] if shell == "powershell" else quoted)
+    if shell == "powershell":  # Without the call operator, it would only print a quoted path.
+        return " ".join(["&", *map(_for_powershell, words)])
+    return " ".join(map(_for_both, words))
 
 
-def _quoted(word: str, shell: Shell) -> str:
-    if shell == "powershell":  # It takes curly quotes for quotes as well.
-        return "'" + re.sub("(['‘’‚‛])", r"\1\1", word) + "'"
-    return f'"{word}"'  # A path on Windows cannot hold a double quote.
+def _for_powershell(word: str) -> str:
+    if re.fullmatch(r"[\w-]+", word):
+        return word
+    return "'" + re.sub(f"([{_APOSTROPHES}])", r"\1\1", word) + "'"
+
+
+def _for_both(word: str) -> str:
+    """Bash refuses the call operator, which PowerShell needs only if a word starts with a quote.
+
+    So quotes go inside the path, around each awkward stretch. A plain path suits cmd.exe as well.
+    """
+    return re.sub(
+        rf"([{_APOSTROPHES}]+)|[^\w./:{_APOSTROPHES}-][^/{_APOSTROPHES}]*",
+        lambda found: f'"{found[0]}"' if found[1] else f"'{found[0]}'",
+        word.replace("\\", "/"),
+    )

@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -203,9 +205,29 @@ def test_a_missing_program_cannot_stop_an_agent_that_fails_closed(device):
     [
         ("bash", r"""'C:\O'"'"'Neil $x\memlane.exe' hook tool"""),
         ("powershell", r"& 'C:\O''Neil $x\memlane.exe' hook tool"),
-        ("cmd", r""""C:\O'Neil $x\memlane.exe" hook tool"""),
+        ("bash or powershell", """C:/O"'"Neil' $x'/memlane.exe hook tool"""),
     ],
 )
 def test_a_command_is_quoted_for_its_shell_and_known_again(shell, expected):
     assert command_line([r"C:\O'Neil $x\memlane.exe", "hook", "tool"], shell) == expected
     assert is_our_hook(expected)
+
+
+@pytest.mark.posix("runs a shell script in the place of memlane.exe")
+@pytest.mark.parametrize(
+    ("name", "shell"),
+    [("bash", "bash or powershell"), ("pwsh", "bash or powershell"), ("pwsh", "powershell")],
+)
+def test_the_shells_of_windows_read_back_awkward_paths(tmp_path, name, shell):
+    if not shutil.which(name):
+        pytest.skip(f"needs {name}")
+    folder = tmp_path / "Ann O'Neil" / "$HOME %PATH% R&D" / "‘é’ “x” `n (1);#,~!@{}" / "'$x'"
+    folder.mkdir(parents=True)
+    (folder / "memlane.exe").write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
+    (folder / "memlane.exe").chmod(0o755)
+    arguments = ["hook", "tool", "--home", str(folder)]
+    line = command_line([str(folder / "memlane.exe"), *arguments], shell)
+    quiet = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
+    env = os.environ | quiet | {"HOME": str(tmp_path)}
+    done = subprocess.run([name, "-c", line], env=env, capture_output=True, encoding="utf-8")
+    assert done.stdout.splitlines() == arguments and is_our_hook(line), done.stderr
