@@ -6,6 +6,7 @@ its source. Each row but a subthread's follows from one shard, so a step never r
 
 from collections.abc import Sequence
 from enum import IntEnum
+from unicodedata import normalize
 
 from lanes.index import prose
 from lanes.intake import facts
@@ -104,7 +105,7 @@ def drop_unused_subthreads(db: Connection) -> None:
 
 def path_parts(path: str) -> list[str]:
     """Split a path of any system, for comparison by its tail."""
-    parts = path.replace("\\", "/").casefold().split("/")
+    parts = normalize("NFC", path).replace("\\", "/").casefold().split("/")
     return [part for part in parts if part not in ("", ".", "..")] or [""]
 
 

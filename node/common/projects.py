@@ -5,6 +5,7 @@ its path below the home folder. Release 0.1.0 wrote `local/NAME`, here called a 
 which could not tell two folders of one name apart.
 """
 
+import errno
 import hashlib
 import os
 import re
@@ -15,6 +16,7 @@ from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from msgspec import Struct, structs
 
@@ -30,7 +32,7 @@ _NEAR_WORKTREE = re.compile(r"(?:/\.claude/|/\.|[.-])worktrees/[^/]")
 _NO_PROJECT = re.compile(r"(?:(?:/mnt/[a-z]|[a-z]:)?(?:/(?:home|users)(?:/[^/]+)?)?|/root)", re.I)
 _ANY_HOME = re.compile(r"^(?:[a-z]:)?/(?:(?:home|users)/[^/]+|root)/", re.I)
 _LOCAL = re.compile(r"local/(?:[0-9a-f]{8}/)?([^/]+)")
-_PLAIN, _GONE, _STRAY = "plain", "gone", "stray"
+_PLAIN, _GONE, _DENIED, _STRAY = "plain", "gone", "denied", "stray"
 _ENTRIES_DATED = 200
 
 
@@ -56,8 +58,8 @@ class Folder(Struct, array_like=True, frozen=True, gc=False):
 
     domain: str
     # For a repository's top folder this is its birth, and for a folder outside any repository it
-    # is `plain` or `gone`. It is `stray` for deleted worktrees whose repository is
-    # unknown, and empty for other worktrees and for subfolders.
+    # is `plain` or `gone`. It is `denied` for one that could never be read, `stray` for deleted
+    # worktrees whose repository is unknown, and empty for other worktrees and for subfolders.
     birth: str = ""
     # The folder had no remote when it was first seen, and is at least as old as this time.
     # A time of 0 says that release 0.1.0 is known to have stored shards for it.
@@ -144,12 +146,14 @@ class Projects:
             if parent in self._homes:
                 break
             if os.path.isabs(parent) and (domain := self._repository_domain(Path(parent))):
+                if (before := self.known.get(folder)) and before.birth == _DENIED:
+                    self._join(folder, domain)
                 self._remember(parent, domain)
                 self._remember(folder, domain)
                 return domain
             before = self.known.get(parent)
-            if before and not present and not os.path.isdir(parent):
-                if before.birth not in (_PLAIN, _GONE):
+            if before and not present and not _is_present(parent):
+                if before.birth not in (_PLAIN, _GONE, _DENIED):
                     return before.domain
                 if parent == folder:
                     return self._plain_domain(folder, present)
@@ -172,16 +176,18 @@ class Projects:
     def _plain_domain(self, folder: str, present: bool) -> str:
         path = portable(os.path.realpath(folder)) if present else folder
         found = self.known.get(path)
-        if not found or found.birth not in (_PLAIN, _GONE):
+        if not found or found.birth not in (_PLAIN, _GONE, _DENIED):
             domain = self._local(path, found.birth if found else "")
-            found = Folder(domain, _GONE, _age(path) if present else 1)
+            found = Folder(
+                domain, _DENIED if is_denied(path) else _GONE, _age(path) if present else 1
+            )
         self._note(path, structs.replace(found, birth=_PLAIN) if present else found)
         self._remember(folder, found.domain)
         return found.domain
 
     def _repository_domain(self, top: Path, clones: int = 3) -> str:
         """Return the domain of the repository whose top folder this is, or ""."""
-        if (repository := repository_at(top)) is None:
+        if (repository := repository_at(top)) is None or is_denied(str(top)):
             return ""
         path, remote, birth = portable(str(repository.root)), repository.remote, repository.birth
         domain = remote_domain(remote)
@@ -222,7 +228,7 @@ class Projects:
 
     def _join(self, path: str, domain: str) -> None:
         """Like `_remember`, but it also corrects a project that was guessed from a path alone."""
-        if (guessed := self.known.get(path)) and guessed.birth in (_GONE, _STRAY):
+        if (guessed := self.known.get(path)) and guessed.birth in (_GONE, _DENIED, _STRAY):
             self.renamed.append((guessed.domain, domain))
             self._note(path, Folder(domain))
         self._remember(path, domain)
@@ -233,9 +239,11 @@ class Projects:
             self._note(path, Folder(domain))
 
     def _local(self, path: str, salt: str = "") -> str:
-        below = (f"~{path[len(home) :]}" for home in self._homes if path.startswith(f"{home}/"))
-        place = next(below, path)
-        place = place.lower() if path[1:2] == ":" else place  # Windows ignores case.
+        # A Mac may spell an accent as a character of its own, where other systems do not.
+        path, *homes = (normalize("NFC", each) for each in (path, *self._homes))
+        if path[1:2] == ":":  # Windows ignores case.
+            path, *homes = map(str.lower, (path, *homes))
+        place = next((f"~{path[len(h) :]}" for h in homes if path.startswith(f"{h}/")), path)
         key = hashlib.blake2b(f"{place}\0{salt}".encode(errors="replace"), digest_size=4)
         return f"local/{key.hexdigest()}/{_name(path)}"
 
@@ -251,7 +259,7 @@ def keyless_at(path: str) -> str:
 
 def project_key(given: str) -> str:
     """Spell a name, a domain or a remote's URL as projects are spelt."""
-    return remote_domain(given) or given.strip().lower()
+    return remote_domain(given) or normalize("NFC", given).strip().lower()
 
 
 def portable(path: str) -> str:
@@ -261,8 +269,20 @@ def portable(path: str) -> str:
     return path.replace("\\", "/").rstrip("/")
 
 
+def is_denied(folder: str) -> bool:
+    """Whether macOS's privacy settings keep this process out. What was known of the folder then
+    stands, as it does for one that is gone. A file's own permissions give another error."""
+    try:
+        os.scandir(folder).close()
+    except (OSError, ValueError) as error:
+        return getattr(error, "errno", None) == errno.EPERM
+    return False
+
+
 def _continues(before: Folder, repository: Repository, remote: str) -> bool:
     """Whether the repository is the project that was in its folder before."""
+    if before.birth == _DENIED:
+        return True
     if before.birth == _PLAIN:
         return not repository.was_cloned
     return not remote if before.birth == _GONE else before.birth == repository.birth
@@ -283,7 +303,7 @@ def _age(path: str) -> int:
 
 
 def _is_present(folder: str) -> bool:
-    return os.path.isabs(folder) and os.path.isdir(folder)
+    return os.path.isabs(folder) and os.path.isdir(folder) and not is_denied(folder)
 
 
 def _main_folder(folder: str) -> str:

@@ -192,7 +192,8 @@ class Importer:
 
     async def _refresh(self) -> None:
         if self._policy and (settings := await self._policy.import_settings()) != self._settings:
-            self._settings, self._rules = settings, Rules(settings, self._home)
+            rules = await asyncio.to_thread(Rules, settings, self._home)
+            self._settings, self._rules = settings, rules
 
     async def _note_renames(self, renamed: Mapping[str, str]) -> None:
         if self._policy and renamed:

@@ -62,9 +62,10 @@ class Catalogue:
 
     async def domain_at(self, given: str, cwd: str) -> str:
         """Return the domain of the folder that is given, or "" if a name or a domain is."""
-        if given.partition("/")[0] in (".", ".."):
+        first = given.replace(os.sep, "/").partition("/")[0]
+        if first in (".", ".."):
             given = os.path.normpath(os.path.join(cwd, given))
-        elif given.partition("/")[0] == "~" and not self._is_tenant:
+        elif first == "~" and not self._is_tenant:
             given = os.path.expanduser(given)
         is_absolute = os.path.isabs(given) or PureWindowsPath(given).is_absolute()
         if not is_absolute and given not in (".", ".."):

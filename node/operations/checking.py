@@ -9,7 +9,7 @@ from lanes.index.views import moment
 from node.common import times
 from node.operations.advice import advise
 from node.operations.context import Caller
-from node.operations.doctor import agents, copies, model, peers, storage
+from node.operations.doctor import agents, copies, folders, model, peers, storage
 from node.operations.doctor.findings import Finding, of_problem
 from node.operations.forgetting import Forget, Forgotten, forget
 from node.operations.plans import Confirmable
@@ -58,6 +58,7 @@ async def doctor(caller: Caller, request: Doctor) -> Diagnosis:
         findings.append(Finding("lanes", advice.level, f"{advice.lane}: {cause}", step))
     findings += of_peers
     findings += await agents.examine()
+    findings += await folders.examine(caller)
     return Diagnosis(all(finding.level != "fault" for finding in findings), findings)
 
 

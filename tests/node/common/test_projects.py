@@ -1,6 +1,9 @@
+import errno
 import os
 import shutil
 import time
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -157,3 +160,48 @@ def test_the_order_in_which_deleted_folders_are_met_does_not_split_a_project():
     found.locate("/gone/shop", "example.org:acme/shop")
     found.join_strays()
     assert found.renamed == [(local.domain, SHOP.domain), (stray.domain, SHOP.domain)]
+
+
+@contextmanager
+def denying(monkeypatch, folder):
+    """macOS's privacy settings let a folder be seen, and nothing in it be opened."""
+
+    def guarded(call):
+        def guard(path, *arguments, **options):
+            if Path(path).is_relative_to(folder):
+                raise PermissionError(errno.EPERM, "Operation not permitted")
+            return call(path, *arguments, **options)
+
+        return guard
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", guarded(os.scandir))
+        patch.setattr(Path, "open", guarded(Path.open))
+        yield
+
+
+def test_a_denied_folder_keeps_its_project(shop, tmp_path, monkeypatch):
+    (tree := tmp_path / "tree").mkdir()
+    (tree / ".git").write_text(f"gitdir: {shop / '.git'}")
+    (tree / "new").mkdir()
+    projects = Projects(home=str(tmp_path))
+    assert projects.locate(str(shop)) == projects.locate(str(tree)) == SHOP
+    with denying(monkeypatch, tmp_path):
+        for folder in (shop, tree, tree / "new"):
+            assert projects.locate(str(folder)) == SHOP
+
+
+@pytest.mark.parametrize("below", ["", "src"])
+def test_a_folder_that_was_denied_at_first_joins_its_repository(shop, tmp_path, monkeypatch, below):
+    projects, folder = Projects(home=str(tmp_path)), shop / below
+    folder.mkdir(exist_ok=True)
+    with denying(monkeypatch, shop):
+        guessed = projects.locate(str(folder))
+    assert projects.locate(str(folder)) == SHOP
+    assert (guessed.domain, SHOP.domain) in projects.renamed
+
+
+def test_a_folder_is_one_project_however_its_accents_and_its_drive_are_spelt():
+    on_a_mac = Projects(home="/Users/ann").locate("/Users/ann/cafe\u0301")
+    assert on_a_mac == Projects(home="/home/ann").locate("/home/ann/caf\u00e9")
+    assert on_a_mac == Projects(home=r"C:\Users\Ann").locate("c:/users/ann/Caf\u00e9")
