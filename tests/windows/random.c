@@ -1,0 +1,8 @@
+/* The one function of bcryptprimitives.dll that Rust needs, made from RtlGenRandom. */
+#include <windows.h>
+
+BOOLEAN NTAPI SystemFunction036(PVOID buffer, ULONG size);
+
+__declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE buffer, SIZE_T size) {
+    return SystemFunction036(buffer, (ULONG)size);
+}
