@@ -82,6 +82,11 @@ def braked_rows(lane: Lane) -> list[int]:
     return column(lane.db, query, lane.world.now(), lane.number)
 
 
+def is_braking(lane: Lane) -> bool:
+    query = "SELECT 1 FROM doomed WHERE due > ? AND lane = ? LIMIT 1"
+    return bool(value(lane.db, query, lane.world.now(), lane.number))
+
+
 def tombstone_rows(db: Connection, lane: Lane, learned_after: int = EARLIEST_TIME) -> list[int]:
     query = f"""SELECT row FROM entry INDEXED BY tombstone_by_shard
         CROSS JOIN envelope ON number = envelope

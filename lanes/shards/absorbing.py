@@ -88,4 +88,4 @@ def _is_wholly_copied(log: Log, old: Lane) -> bool:
     is_deserted = old.is_alone or bool(
         old.membership.merged_into and not left_behind(old, log.lanes.values())
     )
-    return is_deserted and not (held or old.incomplete or erasure.braked_rows(old))
+    return is_deserted and not (held or old.incomplete or erasure.is_braking(old))

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import structs
 
+from lanes.intake.facts import facts_of
+from lanes.intake.redaction.spans import MARKER_START
 from lanes.log import erasure
 from lanes.log.lane import Lane
 from lanes.log.lanes import Log
@@ -18,7 +20,7 @@ from lanes.shards.writing import (
     write_new,
 )
 from lanes.system.database import batches
-from protocol.entries import Kind
+from protocol.entries import TEXT_FIELDS, Kind
 from protocol.errors import InvalidInput, NotAllowed
 from protocol.facts import Role
 from protocol.merge import Shard, Stored, in_effect, merge
@@ -68,7 +70,7 @@ def redacting_among(lane: Lane, tombstone_rows: Sequence[int]) -> list[int]:
         entry.row
         for trail in LogReader(lane.db, {lane.number: lane}).touched_by(tombstone_rows)
         if merge(trail.entries)
-        and any("[redacted:" in repr(each.opened) for each in in_effect(trail.entries))
+        and any(_has_marker(each.opened) for each in in_effect(trail.entries))
         for entry in trail.entries
         if entry.row in rows
     ]
@@ -109,6 +111,13 @@ def unretract(log: Log, found: Trail) -> None:
         if attachment.retraction and attachment.retraction.opened.content.time == time
     ]
     write_new(lane, [_above_retracts(*each) for each in [(trail, shard), *along]])
+
+
+def _has_marker(plain: Plain) -> bool:
+    content, facts = plain.content, facts_of(plain.content)
+    fields = (getattr(content, name) for name in TEXT_FIELDS)
+    texts = (plain.title, *plain.tags, content.body, *fields, *facts.texts, facts.parent)
+    return any(MARKER_START in text for text in texts)
 
 
 def _above_retracts(trail: Trail, shard: Shard) -> Plain:

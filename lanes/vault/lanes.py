@@ -1,6 +1,6 @@
 """The verbs on whole lanes. A lane is given by its name on this device."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
@@ -35,7 +35,6 @@ class Waiting(Struct):
     erased: int  # shards that went at once, before the brake came on
     forgotten_on: list[str] = []  # the devices that wrote the tombstones
     samples: list[Hit] = []
-    redacted: list[int] = []  # those of the tombstones whose shard lives on with other text
     hidden: list[int] = []  # shards that a join or restore put into a hidden lane
 
 
@@ -135,7 +134,7 @@ class Lanes:
         lanes = list(self._storage.log.lanes.values())
         readable = [lane for lane in lanes if lane.id_key]
         braked = [
-            each.name for each in readable if await self._storage.on_log(erasure.braked_rows, each)
+            each.name for each in readable if await self._storage.on_log(erasure.is_braking, each)
         ]
         return [lane.name for lane in lanes if not lane.id_key], braked
 
@@ -148,15 +147,24 @@ class Lanes:
             chosen_in(lane, rows), await storage.on_log(erasure.erased_before_brake, lane)
         )
         found.forgotten_on = await storage.on_log(erasure.authors_of, lane, rows)
-        for batch in batches(rows, STEP):
-            found.redacted += await storage.on_log(reviving.redacting_among, lane, batch)
-        shown = sorted(set(rows).difference(found.redacted))[:SAMPLES]
-        kept = await storage.on_log(reviving.braked_trails, lane, shown)
+        shown: list[int] = []
+        for batch in batches(rows, STEP):  # A sample must not show what a redaction took out.
+            shown += sorted(set(batch) - await self.redacting(name, batch))
+            if len(shown) >= SAMPLES:
+                break
+        kept = await storage.on_log(reviving.braked_trails, lane, shown[:SAMPLES])
         live = [(trail, shard) for trail in kept if (shard := merge(trail.entries))]
         found.samples = await storage.peek(lambda r: [r.hit(*each, showing, None) for each in live])
         for hidden in hiding.hidden_lanes(storage.log) if lane.name == PERSONAL else ():
             every = Filters(lanes=[hidden.number], retracted=True)
             found.hidden += await storage.survey(_numbers, every)
+        return found
+
+    async def redacting(self, name: str, tombstone_rows: Sequence[int]) -> set[int]:
+        """Return those of the tombstones whose shard lives on, with some text redacted."""
+        storage, lane, found = self._storage, self._storage.log.named(name), set[int]()
+        for batch in batches(tombstone_rows, STEP):
+            found.update(await storage.on_log(reviving.redacting_among, lane, batch))
         return found
 
     async def erase(self, waiting: Waiting) -> None:

@@ -107,7 +107,9 @@ async def erase(caller: Caller, request: Confirmed) -> Change:
 async def rescue(caller: Caller, request: Rescue) -> Change:
     """Bring back what another device's mass forget, a join or a restore has only hidden."""
     waiting = await caller.vault.lanes.waiting(request.lane, Showing(revealed_to(caller)))
-    spared = set() if request.unredact else set(waiting.redacted)
+    spared: set[int] = set()
+    if not request.unredact:
+        spared = await caller.vault.lanes.redacting(request.lane, waiting.braked.numbers)
     waiting.braked.numbers = [row for row in waiting.braked.numbers if row not in spared]
     planner, result = await _plan_waiting(caller, request, waiting, "revive")
     if spared:

@@ -298,6 +298,7 @@ def test_a_rescue_leaves_a_redaction_standing(laptop, colleague, lane):
     laptop.call("redact", text="lemur-sesame", yes=True)
     colleague.call("sync")
     assert "was not searched" in str(colleague.call("forget", matching="lemur-sesame")["plan"])
+    assert "lemur-sesame" not in str(colleague.call("lane/erase", lane=lane))
     assert "--unredact" in str(colleague.call("lane/rescue", lane=lane, yes=True)["plan"])
     assert "lemur-sesame" not in str(bodies(colleague, lane=lane))
     assert told(colleague.call("lane/rescue", lane=lane, unredact=True))[0][:2] == ("revive", 3)
