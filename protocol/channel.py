@@ -28,11 +28,11 @@ Want, a Want before the previous one is answered, and a last Deliver that leaves
 envelope.
 """
 
-from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 
 from protocol import limits
-from protocol.envelopes import Envelope
+from protocol.envelopes import Verified
 from protocol.errors import Rejected
 from protocol.messages import Ask, Deliver, LaneMessage, Level, Offer, Probe, Want
 from protocol.replica import Replica
@@ -43,8 +43,8 @@ TURN_RETRY = 0.05
 # A peer that delivers very slowly cannot keep the turn from the others for longer than this.
 LONGEST_WAIT_FOR_TURN = 10.0
 DELIVERY_BYTES = limits.MIB
-# Each envelope has a signature to check, and a capture has to wait meanwhile.
-ENVELOPES_AT_ONCE = 256
+# A delivery is stored in one commit, and a capture has to wait meanwhile.
+ENVELOPES_AT_ONCE = 512
 
 
 class Giver:
@@ -54,7 +54,7 @@ class Giver:
         self.deadline: float | None = None
         self._asked = False
         self._offered_before = False
-        self._wanted: deque[bytes] | None = None
+        self._wanted: list[bytes] | None = None
         self._probe: int | None = None
 
     def on_ask(self, ask: Ask) -> None:
@@ -64,7 +64,7 @@ class Giver:
     def on_want(self, want: Want) -> None:
         if self._wanted is not None:
             raise Rejected("out-of-turn", "the peer asked again before it had been answered")
-        self._wanted = deque(dict.fromkeys(want.ids))
+        self._wanted = list(dict.fromkeys(want.ids))
 
     def on_probe(self, probe: Probe) -> None:
         self._probe = probe.number
@@ -100,16 +100,12 @@ class Giver:
         self._asked, self._offered_before, self.deadline = False, True, None
         return Offer(self.tag, ids, cursor, self.replica.end, pushed)
 
-    def _delivery(self, wanted: deque[bytes]) -> Deliver:
-        envelopes: list[Envelope] = []
-        size = 0
-        while wanted and size < DELIVERY_BYTES and len(envelopes) < ENVELOPES_AT_ONCE:
-            if envelope := self.replica.load(wanted.popleft()):
-                envelopes.append(envelope)
-                size += envelope.size
+    def _delivery(self, wanted: list[bytes]) -> Deliver:
+        loaded = self.replica.load_some(wanted[:ENVELOPES_AT_ONCE], DELIVERY_BYTES)
+        del wanted[: len(loaded)]
         if not wanted:
             self._wanted = None
-        return Deliver(self.tag, envelopes, last=not wanted)
+        return Deliver(self.tag, [*filter(None, loaded)], last=not wanted)
 
 
 class Taker:
@@ -140,16 +136,19 @@ class Taker:
         self._payloads_asked.difference_update(offer.ids)
         self._offer, self.peer_end = offer, offer.end
 
-    def on_deliver(self, delivery: Deliver, now: float) -> None:
+    def on_deliver(self, delivery: Deliver, now: float, verified: Sequence[Verified]) -> None:
         if self._wanted is None:
             raise Rejected("out-of-turn", "the peer sent envelopes that were not asked for")
         before = self.replica.end
-        self.replica.receive(delivery.envelopes)
+        self.replica.receive([*verified, *delivery.envelopes[len(verified) :]])
         if self.replica.end > before:
             self.replica.turn.take(self, now)
         if delivery.last:
             if self.replica.absent(self._wanted):
                 raise Rejected("withheld", "the peer offered an envelope and did not send it")
+            if offer := self._offer:
+                stored = set(self._wanted)
+                offer.ids = [offered for offered in offer.ids if offered not in stored]
             self._wanted = None
             self.replica.turn.release(self)
 
@@ -162,8 +161,9 @@ class Taker:
             return []
         messages: list[LaneMessage] = []
         if offer := self._offer:
-            if absent := self.replica.absent(offer.ids):
-                return self._want_in_turn(absent, now)
+            offer.ids = self.replica.absent(offer.ids)
+            if offer.ids:
+                return self._want_in_turn(offer.ids, now)
             self.replica.save_cursor(self.peer, offer.cursor)
             self._offer, self._waiting_since, self.taken = None, None, offer.cursor.position
             messages.append(Ask(self.tag, offer.cursor))
@@ -202,7 +202,7 @@ class Channel:
         self._own_end = replica.end
         self._level: Level | None = None
 
-    def receive(self, message: LaneMessage, now: float) -> None:
+    def receive(self, message: LaneMessage, now: float, verified: Sequence[Verified]) -> None:
         match message:
             case Ask():
                 self.giver.on_ask(message)
@@ -213,7 +213,7 @@ class Channel:
             case Offer():
                 self.taker.on_offer(message)
             case Deliver():
-                self.taker.on_deliver(message, now)
+                self.taker.on_deliver(message, now, verified)
             case Level():
                 self._level = message
 

@@ -1,6 +1,7 @@
 """Envelopes: batches of entries under one signature, linked into a hash graph."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -127,6 +128,15 @@ def verify(envelope: Envelope) -> Verified:
         if size_class(payload) != entry.size or payload_digest(payload) != entry.digest:
             raise Rejected("digest", "a payload does not match its envelope: it was changed")
     return Verified(identifier, header, envelope)
+
+
+def verify_leading(envelopes: Sequence[Envelope]) -> list[Verified]:
+    """Verify these, up to the first that fails. That one is rejected when its turn comes."""
+    verified = []
+    with suppress(Rejected):
+        for envelope in envelopes:
+            verified.append(verify(envelope))
+    return verified
 
 
 def _is_well_formed(header: Header) -> bool:

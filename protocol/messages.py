@@ -6,7 +6,7 @@ from msgspec import Meta, Raw, Struct
 
 from protocol import limits
 from protocol.entries import Bytes32
-from protocol.envelopes import Envelope
+from protocol.envelopes import Envelope, Verified, verify_leading
 from protocol.errors import Rejected
 from protocol.primitives import Record, decode, decoder_for
 
@@ -132,6 +132,15 @@ def read_message(data: bytes) -> Message:
     if isinstance(message, Hello):
         _check_version(data)
     return message
+
+
+def verify_ahead(data: bytes) -> list[Verified]:
+    """Verify the envelopes that a message delivers, for `Session.receive` to be given with it.
+
+    This needs no state, so any thread may do it while earlier messages are being stored.
+    """
+    message = read_message(data)
+    return verify_leading(message.envelopes) if isinstance(message, Deliver) else []
 
 
 def _check_version(data: bytes) -> None:

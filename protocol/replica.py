@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Protocol
 
-from protocol.envelopes import Envelope
+from protocol.envelopes import Envelope, Verified
 from protocol.messages import Cursor
 from protocol.primitives import Identity
 from protocol.roster import Member, Roster, SignedHeader
@@ -57,9 +57,10 @@ class Replica(Protocol):
 
     def absent(self, ids: Sequence[bytes]) -> list[bytes]: ...
 
-    def load(self, identifier: bytes) -> Envelope | None: ...
+    def load_some(self, ids: Sequence[bytes], size: int) -> list[Envelope | None]:
+        """Load these, from the first, until they come to `size` bytes. An unknown one is None."""
 
-    def receive(self, envelopes: Sequence[Envelope]) -> None:
+    def receive(self, envelopes: Sequence[Envelope | Verified]) -> None:
         """Store these, in order. On Rejected, those before the bad one are kept."""
 
     def notices_for(self, outsider: bytes | None) -> list[SignedHeader]:

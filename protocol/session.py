@@ -24,11 +24,12 @@ These raise Rejected: a first message that is not Hello, a second Hello, another
 wrong proof, more than `limits.LANES` claims, and a message about a lane with no proof.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Enum
 
 from protocol import limits
 from protocol.channel import Channel
+from protocol.envelopes import Verified
 from protocol.errors import Rejected
 from protocol.messages import (
     Ask,
@@ -173,7 +174,8 @@ class Session:
     def is_stranger(self) -> bool:
         return self._heard_claims and not self.trusted
 
-    def receive(self, data: bytes, now: float) -> None:
+    def receive(self, data: bytes, now: float, verified: Sequence[Verified] = ()) -> None:
+        """`verified` is what `verify_ahead` made of the same data, if the caller has run it."""
         message = read_message(data)
         if isinstance(message, Hello) != (self.peer is None):
             raise Rejected("out-of-turn", "the peer did not start with exactly one hello")
@@ -182,7 +184,7 @@ class Session:
         elif isinstance(message, Claims):
             self._on_claims(message)
         else:
-            self._on_lane_message(message, now)
+            self._on_lane_message(message, now, verified)
 
     def poll(self, now: float) -> list[bytes]:
         messages, self._outbox = self._outbox, []
@@ -226,7 +228,9 @@ class Session:
                 lane.hear(notices[lane.peer_tag])
         self._review()
 
-    def _on_lane_message(self, message: LaneMessage | Whereabouts, now: float) -> None:
+    def _on_lane_message(
+        self, message: LaneMessage | Whereabouts, now: float, verified: Sequence[Verified]
+    ) -> None:
         self._review()
         lane = next((lane for lane in self.lanes.values() if lane.peer_tag == message.lane), None)
         if self.ended:
@@ -237,7 +241,7 @@ class Session:
             lane.heard = message
         # The peer may know of its admit before this node does: its first Ask waits until then.
         elif lane.member or isinstance(message, Ask):
-            lane.channel.receive(message, now)
+            lane.channel.receive(message, now, verified)
 
     def _follow_lanes(self) -> None:
         for lane_id, lane in list(self.lanes.items()):

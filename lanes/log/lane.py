@@ -11,13 +11,14 @@ If the transaction fails, the lane's state in memory is read again from the log.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property, lru_cache
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import NamedTuple
 
 import msgpack
-from msgspec import Struct, structs
+from msgspec import Struct, json, structs
 
 from lanes.log.membership import Membership
 from lanes.log.schema import last_envelope, last_row
@@ -53,7 +54,7 @@ from protocol.graph import (
 )
 from protocol.keyring import box_key, choose_key, keys_to_send, readers, unbox_key
 from protocol.messages import Cursor
-from protocol.primitives import Entropy, Identity
+from protocol.primitives import Entropy, Identity, encode
 from protocol.replica import FetchTurn
 from protocol.roster import Heard, Member, Roster, RosterEnvelope, SignedHeader
 from protocol.sealing import KEY_HINT_BYTES, Plain, id_key, key_id, seal
@@ -264,34 +265,46 @@ class Lane:
         return self.recent.get(envelope_id)
 
     def absent(self, ids: Sequence[bytes]) -> list[bytes]:
-        present: set[bytes] = set()
-        for batch in batches(ids, 512):
-            query = f"SELECT id FROM envelope WHERE id IN ({marks(batch)}) AND +lane = ?"
-            present.update(column(self.db, query, *batch, self.number))
-        return [identifier for identifier in dict.fromkeys(ids) if identifier not in present]
+        lacking: list[bytes] = []
+        for batch in batches(list(dict.fromkeys(ids)), 512):
+            among = f"FROM envelope WHERE id IN ({marks(batch)}) AND +lane = ?"
+            # Mostly all are here or none is, and counting is much quicker than listing.
+            if (stored := value(self.db, f"SELECT count(*) {among}", *batch, self.number)) == 0:
+                lacking += batch
+            elif stored < len(batch):
+                present = set(column(self.db, f"SELECT id {among}", *batch, self.number))
+                lacking += (identifier for identifier in batch if identifier not in present)
+        return lacking
 
     def load(self, identifier: bytes) -> Envelope | None:
+        return self.load_some([identifier], 1)[0]
+
+    def load_some(self, ids: Sequence[bytes], size: int) -> list[Envelope | None]:
         """A damaged payload goes as missing. A peer would refuse it, and all that follows it."""
-        query = """SELECT header, signature, first_row, first_row + entries FROM envelope
-            WHERE id = ? AND lane = ?"""
-        for header, signature, *span in self.db.execute(
-            query, (identifier, self.number)
-        ).fetchall():
-            query = """SELECT CAST(payload AS BLOB) FROM entry WHERE row >= ? AND row < ?
-                ORDER BY row"""
-            payloads = column(self.db, query, *span)
-            # A header that is itself damaged says nothing about its payloads.
-            entries = read_header(header).entries if envelope_id(header) == identifier else []
-            damaged = [
-                row
-                for row, entry, payload in zip(range(*span), entries, payloads, strict=False)
-                if payload is not None and payload_digest(payload) != entry.digest
-            ]
-            if damaged and len(payloads) == len(entries):
-                self.mark_missing(damaged)
-                payloads = column(self.db, query, *span)
-            return Envelope(header, signature, payloads)
-        return None
+        # A cross join keeps the order of its left side, and SQLite reads no further than asked.
+        query = """SELECT key, first_row, signature, iif(row > first_row, NULL, header), row,
+                CAST(payload AS BLOB)
+            FROM json_each(?) AS wanted CROSS JOIN envelope
+                ON envelope.id = unhex(value) AND +lane = ?
+            LEFT JOIN entry ON row >= first_row AND row < first_row + entries"""
+        listed = json.encode([identifier.hex() for identifier in ids]).decode()
+        found: list[Envelope | None] = [None] * len(ids)
+        damaged: list[int] = []
+        with closing(self.db.execute(query, (listed, self.number))) as cursor:
+            for place, run in groupby(cursor, itemgetter(0)):
+                rows = list(run)
+                _, first_row, signature, header, *_ = rows[0]
+                payloads = [payload for *_, row, payload in rows if row is not None]
+                found[place] = envelope = Envelope(header or b"", signature, payloads)
+                for index in _damaged_payloads(ids[place], envelope):
+                    payloads[index] = None
+                    damaged.append(first_row + index)
+                if (size := size - envelope.size) <= 0:
+                    del found[place + 1 :]
+                    break
+        if damaged:
+            self.mark_missing(damaged)
+        return found
 
     def cursor_of(self, member: bytes) -> Cursor:
         query = "SELECT position, chain FROM cursor WHERE lane = ? AND member = ?"
@@ -311,14 +324,19 @@ class Lane:
                     self.db.execute("INSERT OR REPLACE INTO cursor VALUES (?, ?, ?, ?)", row)
             self.unsaved_cursors.clear()
 
-    def receive(self, envelopes: Sequence[Envelope], learned: Sequence[Sequence[int]] = ()) -> None:
+    def receive(
+        self, envelopes: Sequence[Envelope | Verified], learned: Sequence[Sequence[int]] = ()
+    ) -> None:
         """`learned` gives each envelope's entries their times, when a backup is restored."""
         rejection = None
         with self._appending() as appender:
-            appender.look_up([envelope_id(envelope.header) for envelope in envelopes])
+            appender.look_up(
+                [e.id if isinstance(e, Verified) else envelope_id(e.header) for e in envelopes]
+            )
             try:
                 for index, envelope in enumerate(envelopes):
-                    appender.append(verify(envelope), learned[index] if learned else ())
+                    verified = envelope if isinstance(envelope, Verified) else verify(envelope)
+                    appender.append(verified, learned[index] if learned else ())
             except Rejected as error:
                 rejection = error
             appender.judge()
@@ -506,6 +524,20 @@ class Lane:
         return self._ancestries[number]
 
 
+def _damaged_payloads(identifier: bytes, envelope: Envelope) -> list[int]:
+    """Return their places. A damaged header, or a lost row, leaves no way to tell."""
+    if envelope_id(envelope.header) != identifier:
+        return []
+    entries = read_header(envelope.header).entries
+    if len(entries) != len(envelope.payloads):
+        return []
+    return [
+        index
+        for index, payload in enumerate(envelope.payloads)
+        if payload is not None and payload_digest(payload) != entries[index].digest
+    ]
+
+
 def _runs(sealed: Sealed) -> Iterator[Sealed]:
     """Cut entries into envelopes. A peer would refuse an oversized payload, and all after it."""
     start = size = 0
@@ -547,7 +579,8 @@ class Appender:
 
     def look_up(self, ids: Sequence[bytes]) -> None:
         """`append` does this for itself, but one query for a whole batch is quicker."""
-        for batch in batches([id_ for id_ in ids if id_ not in self._places], 1024):
+        unknown = [identifier for identifier in ids if identifier not in self._places]
+        for batch in batches(unknown, 1024) if unknown else ():
             query = f"""SELECT id, number, depth, first_row FROM envelope
                 WHERE id IN ({marks(batch)}) AND +lane = ?"""
             rows = self.db.execute(query, (*batch, self.lane.number)).fetchall()
@@ -576,10 +609,10 @@ class Appender:
         number = self._last_number = self._last_number + 1
         self._places[verified.id] = _Place(number, depth, first_row)
         found_at = (number, lane.number, verified.id, header.author, depth, now, first_row)
-        rest = (len(header.entries), msgpack.packb(parents), envelope.signature, envelope.header)
+        rest = (len(header.entries), encode(parents), envelope.signature, envelope.header)
         self._envelopes.append(found_at + rest)
         self._store_entries(verified, number, learned or [now] * len(header.entries), own)
-        if facts := facts_of(header):
+        if facts := header.facts and facts_of(header):
             self._note_facts(RosterEnvelope(number, verified.id, header.author, depth, facts, now))
         self._unjudged.append((header.author, number, verified.id))
         for parent in parents:

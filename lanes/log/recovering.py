@@ -63,12 +63,7 @@ def fetchable(lane: Lane, key: bytes) -> list[bytes]:
 
 def page(lane: Lane, ids: Sequence[bytes]) -> list[Envelope]:
     """Load as many of these, from the first, as one message should carry."""
-    envelopes, size = [], 0
-    for envelope in filter(None, map(lane.load, ids[:ENVELOPES_AT_ONCE])):
-        envelopes.append(envelope)
-        if (size := size + envelope.size) >= DELIVERY_BYTES:
-            break
-    return envelopes
+    return [*filter(None, lane.load_some(ids[:ENVELOPES_AT_ONCE], DELIVERY_BYTES))]
 
 
 def census(db: Connection, lane: Lane, asked: Iterable[bytes]) -> Counts:

@@ -18,6 +18,7 @@ class Peering:
         self._storage = storage
         self.listeners = storage.listeners
         self.drive = storage.on_log  # Runs one step of a sync machine, which may write to a lane.
+        self.stand_aside = storage.stand_aside
 
     @property
     def lanes(self) -> Mapping[bytes, Lane]:

@@ -1,7 +1,8 @@
 """One live connection, which moves bytes between a wire and the protocol's session.
 
-Three tasks run until one of them fails. The reader feeds each message to the session. The writer
-polls the session whenever it is woken or a deadline comes. The third sends keepalives.
+Four tasks run until one of them fails. The reader checks a delivery's signatures on a worker
+thread, while the feeder gives the message before it to the session, which stores it. The writer
+polls the session whenever it is woken or a deadline comes. The fourth sends keepalives.
 """
 
 import asyncio
@@ -12,8 +13,14 @@ from lanes.system.waiting import is_set_within
 from lanes.vault import Vault
 from node.peers.addresses import Address
 from node.peers.transport import Unreachable, Wire
+from protocol import limits
+from protocol.envelopes import Verified
+from protocol.errors import MemlaneError
+from protocol.messages import verify_ahead
 from protocol.roster import Member
 from protocol.session import Session, SharedLane
+
+BULK_BYTES = 64 * limits.KIB  # A smaller message is not worth the trip to another thread.
 
 
 class Link:
@@ -36,6 +43,7 @@ class Link:
         ] = {}  # by lane: what its hints were last worked out from
         self._vault, self._on_step = vault, on_step
         self._wake = asyncio.Event()
+        self._inbox: asyncio.Queue[tuple[bytes, list[Verified]]] = asyncio.Queue(1)
 
     @property
     def members(self) -> list[Member]:
@@ -50,7 +58,7 @@ class Link:
 
     async def run(self) -> None:
         """This always ends by raising the reason why the link ended."""
-        work = (self._read(), self._write(), self.wire.keep_alive())
+        work = (self._read(), self._feed(), self._write(), self.wire.keep_alive())
         tasks = [asyncio.create_task(part) for part in work]
         try:
             await asyncio.gather(*tasks)
@@ -72,10 +80,26 @@ class Link:
 
     async def _read(self) -> None:
         # This never waits for a send. Two nodes that both did would block each other for good.
+        try:
+            while True:
+                message, verified = await self.wire.receive(), []
+                if self.wire.assembler.trusted and len(message) >= BULK_BYTES:
+                    await self._vault.peering.stand_aside()
+                    verified = await asyncio.to_thread(verify_ahead, message)
+                await self._inbox.put((message, verified))
+                if not self.wire.assembler.trusted:  # This message may lift the stranger's limits.
+                    await self._inbox.join()
+        except MemlaneError:
+            await self._inbox.join()  # A peer may hang up as soon as it has sent its notices.
+            raise
+
+    async def _feed(self) -> None:
+        session = self.session
         while True:
-            message = await self.wire.receive()
-            await self._vault.peering.drive(self.session.receive, message, time.monotonic())
-            self.wire.assembler.trusted = self.session.trusted
+            message, verified = await self._inbox.get()
+            await self._vault.peering.drive(session.receive, message, time.monotonic(), verified)
+            self.wire.assembler.trusted = session.trusted
+            self._inbox.task_done()
             self.wake()
 
     async def _write(self) -> None:
