@@ -18,6 +18,9 @@ DatabaseError = sqlcipher3.DatabaseError
 _ROWS_PER_STATEMENT = 2048  # FTS5 starts a new segment with each statement
 _BUSY_SECONDS = 10
 
+# Without an adapter, the module searches each blob for one, which takes longer than storing it.
+sqlcipher3.register_adapter(bytes, bytes.__bytes__)
+
 
 class StorageError(MemlaneError):
     """The disk refused a write. The transaction was rolled back."""
