@@ -26,6 +26,7 @@ K = TypeVar("K")
 
 PERSONAL = "personal"
 REAL_WORLD = World(lambda: time.time_ns() // 1000, os.urandom)
+ERASED_ROWS, ERASED_ENVELOPES = 2000, 1000  # One step of erasing a lane stops at either.
 _LANE_TABLES = ("arrival", "cursor", "head", "held", "roster", "missing", "doomed", "erasure")
 
 
@@ -134,22 +135,24 @@ class Log:
     def erase_some_of(self, lane: Lane) -> bool:
         """Take one short step of erasing a lane that was left, and say whether more remains."""
         db = self.db
-        query = """SELECT envelope.number, first_row, envelope.entries FROM arrival
-            CROSS JOIN envelope ON envelope.id = arrival.envelope
-            WHERE arrival.lane = ? AND position = ?"""
+        query = """SELECT number, coalesce(envelope.entries, 0) FROM arrival
+            LEFT JOIN envelope ON envelope.id = arrival.envelope
+            WHERE arrival.lane = ? ORDER BY position DESC LIMIT ?"""
         with lane.transaction():
-            erased = 0
-            while lane.end and erased < 2000:
-                for number, first_row, count in db.execute(
-                    query, (lane.number, lane.end)
-                ).fetchall():
-                    rows = (first_row, first_row + count)
-                    db.execute("DELETE FROM entry WHERE row >= ? AND row < ?", rows)
-                    db.execute("DELETE FROM envelope WHERE number = ?", (number,))
-                    erased += count
-                place = (lane.number, lane.end)
-                db.execute("DELETE FROM arrival WHERE lane = ? AND position = ?", place)
-                lane.end, erased = lane.end - 1, erased + 4
+            numbers, rows = [], 0
+            for number, count in db.execute(query, (lane.number, ERASED_ENVELOPES)).fetchall():
+                numbers.append(number)  # It is None for an envelope that arrived again later.
+                if (rows := rows + count) >= ERASED_ROWS:
+                    break
+            listed = (str([*filter(None, numbers)]),)
+            chosen = "number IN (SELECT value FROM json_each(?))"
+            query = f"""DELETE FROM entry WHERE row IN (SELECT row FROM envelope CROSS JOIN entry
+                ON row >= first_row AND row < first_row + entries WHERE {chosen})"""
+            db.execute(query, listed)
+            db.execute(f"DELETE FROM envelope WHERE {chosen}", listed)
+            lane.end = lane.end - len(numbers) if numbers else 0
+            query = "DELETE FROM arrival WHERE lane = ? AND position > ?"
+            db.execute(query, (lane.number, lane.end))
             if lane.end:
                 return True
             for table in _LANE_TABLES:

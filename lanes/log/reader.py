@@ -83,7 +83,7 @@ class LogReader:
             [(last, stored)] = self.db.execute(query, (first, first + size - 1)).fetchall()
             if stored <= SPAN_BYTES or size == 1:
                 return first, last or first
-            size = max(size // 4, 1)
+            size = max(int(size * 0.9 * SPAN_BYTES / stored), 1)
 
     def documents(self, numbers: Sequence[int]) -> list[Trail]:
         """Return the shards with these numbers in the index, in the order given."""

@@ -92,6 +92,11 @@ def last_row(db: Connection) -> int:
     return _last_given(db, "entry")
 
 
+def skip_rows(db: Connection, count: int) -> None:
+    """Leave this many row numbers unused, like those of a lane that has been erased."""
+    db.execute("UPDATE sqlite_sequence SET seq = seq + ? WHERE name = 'entry'", (count,))
+
+
 def last_envelope(db: Connection) -> int:
     return _last_given(db, "envelope")
 

@@ -8,12 +8,14 @@ from lanes.log.lane import Lane
 from lanes.log.lanes import PERSONAL, Log
 from lanes.log.membership import Source
 from lanes.log.past import Past
+from lanes.log.schema import last_row, skip_rows
+from lanes.search.fulltext import PART_IDS
 from lanes.shards.hiding import copy_without_loss
-from lanes.system.database import value
+from lanes.system.database import transaction, value
 from protocol.errors import InvalidInput, NotAllowed
 from protocol.facts import Forked, Role
 
-STEP_ROWS = 500
+STEP_ROWS = 1000
 
 
 def absorb_some(log: Log, lane: Lane, after_row: int) -> int | None:
@@ -39,6 +41,18 @@ def absorb_some(log: Log, lane: Lane, after_row: int) -> int | None:
             log.update(old, name=log.free_name(f"{old.name}.old"))
     log.update(lane, absorbs=None)
     return None
+
+
+def set_apart(log: Log) -> None:
+    """Make later rows start a new part of the index, before a lane is copied and then erased.
+
+    A part that one lane fills is emptied at once, while a shared one takes as long as indexing it
+    did. The unused numbers cost each search a little, so a small lane is not worth them.
+    """
+    used = (last_row(log.db) + 1) % PART_IDS
+    if used >= PART_IDS // 4:
+        with transaction(log.db):
+            skip_rows(log.db, PART_IDS - used)
 
 
 def fork(

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from lanes.log import entering, members
 from lanes.log.lane import Lane
-from lanes.shards import reviving
+from lanes.shards import absorbing, reviving
 from lanes.shards.choosing import chosen_in
 from lanes.shards.results import Chosen
 from lanes.storage import Storage
@@ -35,7 +35,13 @@ class Peering:
         return await self.drive(entering.place, self._storage.log, terms)
 
     async def enter(self, terms: Terms, seed: bytes, welcome: Welcome, keep: bool) -> None:
-        await self.drive(entering.enter, self._storage.log, terms, seed, welcome, keep)
+        def enter() -> None:
+            lane = entering.enter(log, terms, seed, welcome, keep)
+            if lane.membership.absorbs and not lane.end:
+                absorbing.set_apart(log)
+
+        log = self._storage.log
+        await self.drive(enter)
 
     async def forgotten_in(self, lane: Lane) -> list[bytes]:
         found = await self._storage.survey(lambda reader: reviving.forgotten_in(reader.log, lane))
