@@ -3,6 +3,7 @@
 import json
 import re
 import ssl
+from contextlib import suppress
 from functools import cache
 from typing import Annotated, Literal, get_args
 
@@ -38,13 +39,24 @@ _SCHEMA = {
 class ModelFailure(MemlaneError):
     """The model is down, slow, or did not answer the question."""
 
+    remedy = "check consolidate_url and consolidate_model"
+
+
+class OnlyThought(ModelFailure):
+    remedy = "turn thinking off in its server, or set consolidate_model to one that does not think"
+
 
 class _Message(Struct):
-    content: str
+    content: str | None = None
+    # Ollama gives a model's thinking under the first name, llama.cpp under the second, and
+    # LM Studio under either. Each can also leave it in the content, between tags.
+    reasoning: object = None
+    reasoning_content: object = None
 
 
 class _Choice(Struct):
     message: _Message
+    finish_reason: object = None
 
 
 class _Completion(Struct):
@@ -116,8 +128,26 @@ def _endpoint(address: str) -> URL:
 
 def _relation(answer: bytes) -> Relation:
     """A server that ignores the schema may wrap the JSON in reasoning or a code fence."""
-    said = msgspec.json.decode(answer, type=_Completion).choices[0].message.content
-    objects = re.findall(r"\{[^{}]*\}", said.rpartition("</think>")[2])
+    choice = msgspec.json.decode(answer, type=_Completion).choices[0]
+    thoughts = choice.message.reasoning or choice.message.reasoning_content
+    _, closed, said = (choice.message.content or "").rpartition("</think>")
+    said, opened, _ = said.partition("<think>")
+    is_cut = choice.finish_reason == "length"
+    if isinstance(thoughts, str) and not said.strip() and not is_cut:
+        # LM Studio applies the schema to the thinking, which is then the answer and nothing else.
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(thoughts, type=_Verdict).relation
+    objects = re.findall(r"\{[^{}]*\}", said)
+    if not objects and (thoughts or opened or closed):
+        if is_cut:
+            raise OnlyThought(
+                f"spent its {_ANSWER_TOKENS:,} tokens on thinking, and gave no answer"
+            )
+        if not said.strip():
+            raise OnlyThought("stopped after thinking, and gave no answer")
+    if not objects and is_cut:
+        # Some chat templates open the thinking themselves, so that no tag shows it.
+        raise OnlyThought(f"used up its {_ANSWER_TOKENS:,} tokens, perhaps on thinking")
     return msgspec.json.decode(objects[0] if len(objects) == 1 else "", type=_Verdict).relation
 
 

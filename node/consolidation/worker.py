@@ -31,7 +31,7 @@ class Consolidator:
             while True:
                 await self._consolidate(await self._queue.get())
         except ModelFailure as error:
-            why = f"the model {error}: check consolidate_url and consolidate_model"
+            why = f"the model {error}: {error.remedy}"
         except Exception as error:
             why = describe(error)
         raise MemlaneError(f"new shards are stored without links, because {why}")

@@ -14,8 +14,9 @@ from protocol.errors import InvalidInput
 from tests.harness import wait_until
 
 
-def completion(content):
-    return 200, json.dumps({"choices": [{"message": {"content": content}}]})
+def completion(content, finish_reason="stop", **more):
+    choice = {"message": {"content": content, **more}, "finish_reason": finish_reason}
+    return 200, json.dumps({"choices": [choice]})
 
 
 def verdict(relation):
@@ -94,6 +95,10 @@ def test_answers_become_links_and_no_write_waits_for_one(device, mock):
     events = laptop.call("history", id=regretted)["events"]
     assert [event["kind"] for event in events] == ["capture", "forget"]
 
+    mock.answers.put(completion("", "length", reasoning="staging might"))
+    problems = wait_until(lambda: laptop.call("status")["problems"])
+    assert "tokens on thinking" in str(problems) and "turn thinking off" in str(problems)
+
     mock.stop()
     laptop.capture("staging listens on port 6", lane="team")
     wait_until(lambda: "cannot be reached" in str(laptop.call("status")["problems"]))
@@ -122,6 +127,33 @@ async def test_a_wrong_answer_is_a_failure_and_no_redirect_is_followed(mock, ans
     with pytest.raises(ModelFailure):
         await Model(mock.url, "").compare("a", "b")
     assert mock.asked.qsize() == 1
+
+
+DRAFT = 'Perhaps {"relation": "conflicts"}, but'
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (completion("", "length", reasoning=DRAFT), "1,024 tokens on thinking"),
+        (completion(None, "length", reasoning_content=DRAFT), "1,024 tokens on thinking"),
+        (completion('{"rel', "length", reasoning_content=DRAFT), "1,024 tokens on thinking"),
+        (completion(f"<think>{DRAFT}", "length"), "1,024 tokens on thinking"),
+        (completion("Let me see whether", "length"), "perhaps on thinking"),
+        (completion("", reasoning_content=DRAFT), "stopped after thinking"),
+        (completion(f"{DRAFT}</think>"), "stopped after thinking"),
+    ],
+    ids=range(7),
+)
+async def test_thinking_is_named_as_the_cause_and_is_never_taken_for_an_answer(mock, answer, cause):
+    mock.answers.put(answer)
+    with pytest.raises(ModelFailure, match=cause):
+        await Model(mock.url, "").compare("a", "b")
+
+
+async def test_an_answer_that_the_server_filed_as_thinking_is_read(mock):
+    mock.answers.put(completion("", reasoning_content='{"relation": "duplicates"}'))
+    assert await Model(mock.url, "").compare("a", "b") == "duplicates"
 
 
 async def test_a_slow_model_is_given_up_on(mock, monkeypatch):
