@@ -1,38 +1,36 @@
 """A video's captions, through yt-dlp, in timed parts that are dated by the upload."""
 
-import html
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
-
-from msgspec import Struct
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import ParseError
 
 from lanes.intake.drafts import Draft
 from node.importing.parsing.conversation import Context, Conversation
-from node.importing.parsing.decoding import decode, moment
+from node.importing.parsing.decoding import moment
 from node.importing.parsing.reading import Reading
+from node.importing.sources.captions import Cue, cues
 from protocol.errors import InvalidInput
 from protocol.limits import MIB
 
 PART_SECONDS = 90
-_CAPTION_BYTES = 32 * MIB
-_FORMATS = ("json3", "vtt", "srt")
-_CUE = re.compile(r"(?:(\d{1,4}):)?(\d\d):(\d\d)[.,]\d+ -->")
+CAPTION_BYTES = 32 * MIB
+# The best comes first. The last is yt-dlp's name for an address that shows no format.
+_FORMATS = ("json3", "vtt", "srt", "ttml", "dfxp", "tt", "m3u8", "unknown_video")
+_HLS = "m3u8_native"
+# For any other protocol, yt-dlp would start another program.
+_PROTOCOLS = (None, "http", "https", "m3u8", _HLS, "http_dash_segments")
+_ORIGINAL = "-orig"  # YouTube's transcript of a sound track, and not a translation of one
 
-Cue = tuple[int, str]  # seconds from the start, and a line of text
-
-
-class Segment(Struct):
-    utf8: str = ""
-
-
-class Event(Struct):
-    tStartMs: int = 0
-    segs: list[Segment] = []
+Info = dict[str, Any]
 
 
-class Captions(Struct):
-    events: list[Event] = []
+class Track(NamedTuple):
+    language: str
+    is_automatic: bool
+    details: Info
 
 
 class _Silent:
@@ -59,77 +57,148 @@ def read(reading: Reading, url: str) -> list[Draft]:
         "ignore_no_formats_error": True,
         "cachedir": False,
         "socket_timeout": 30,
+        # Most sites are asked for their captions only if these are set. They write no file here.
+        "writesubtitles": True,
+        "writeautomaticsub": True,
+        "extractor_args": {"youtube": {"skip": ["translated_subs"]}},
+        "skip_unavailable_fragments": False,
+        "noprogress": True,
+        "progress_hooks": [_check_size],
     }
     try:
         with yt_dlp.YoutubeDL(options) as downloader:
             info = downloader.extract_info(url, download=False)
             track = choose_track(info)
-            captions = track.get("data") or downloader.urlopen(track["url"]).read(_CAPTION_BYTES)
+            captions = track.details.get("data") or _fetch(downloader, info, track.details)
     except yt_dlp.utils.YoutubeDLError as error:
-        reason = str(error).removeprefix("ERROR: ").partition("\n")[0][:300]
+        reason = str(error).removeprefix("ERROR: ").strip().partition("\n")[0][:300]
         raise InvalidInput(f"yt-dlp could not fetch it ({reason}): check the address") from None
-    text = captions if isinstance(captions, str) else captions.decode("utf-8-sig")
-    return drafts(reading, info, text)
+    found = drafts(reading, info, _as_text(captions))
+    if not found and not reading.excluded:
+        raise InvalidInput("its captions are empty, or in a form that memlane cannot read")
+    spoken = spoken_languages(info)
+    if spoken and _language(track.language) not in spoken:
+        reading.warn(f"it has no captions in its own language, so these are in {track.language}")
+    elif len(spoken) > 1:
+        reading.warn(f"it does not say which language is its own, so this is {track.language}")
+    return found
 
 
-def choose_track(info: dict[str, Any]) -> dict[str, Any]:
-    """Prefer captions in the spoken language to translations, and written to automatic ones."""
+def spoken_languages(info: Info) -> set[str]:
+    """Return the language of the original sound, or all that it may be.
+
+    The video's own `language` is that of its best format, which may be a dub. YouTube transcribes
+    each dub too, so only the preference that yt-dlp gives to a sound track tells them apart.
+    """
+    sounds = [
+        (each.get("language_preference") or -1, _language(each["language"]))
+        for each in info.get("formats") or ()
+        if each.get("language") and each.get("acodec") != "none"
+    ]
+    best = max((preference for preference, _ in sounds), default=0)
+    if preferred := {language for preference, language in sounds if preference == best} - {"und"}:
+        return preferred
+    transcribed = [
+        name for name in info.get("automatic_captions") or () if name.endswith(_ORIGINAL)
+    ]
+    return set(map(_language, [info["language"]] if info.get("language") else transcribed))
+
+
+def choose_track(info: Info) -> Track:
+    """Prefer the spoken language to any other, and written captions to automatic ones."""
     if "entries" in info:
         raise InvalidInput("it is a playlist or a channel: give the address of one video")
-    spoken = (info.get("language") or "en").partition("-")[0]
-    ranked = [
-        (not (name.endswith("-orig") or name.partition("-")[0] == spoken), track)
+    if info.get("is_live"):
+        raise InvalidInput("it is still being broadcast: import it once it has ended")
+    tracks = [
+        Track(name, kind != "subtitles", details)
         for kind in ("subtitles", "automatic_captions")
-        for name, tracks in (info.get(kind) or {}).items()
-        for form in _FORMATS
-        for track in tracks
-        if track.get("ext") == form
+        for name, forms in (info.get(kind) or {}).items()
+        for details in forms
+        if name != "live_chat"
     ]
-    if not ranked:
+    if not tracks:
         raise InvalidInput("the video has no captions, so there is no text to import")
-    best: dict[str, Any] = min(ranked, key=lambda each: each[0])[1]
-    return best
+    readable = [
+        track
+        for track in tracks
+        if track.details.get("ext") in _FORMATS and track.details.get("protocol") in _PROTOCOLS
+    ]
+    if not readable:
+        forms = ", ".join(sorted({str(track.details.get("ext"))[:20] for track in tracks}))
+        raise InvalidInput(f"its captions are only in a form that memlane cannot read ({forms})")
+    spoken = spoken_languages(info)
+
+    def rank(track: Track) -> tuple[int, ...]:
+        language = _language(track.language)
+        return (
+            "tlang=" in track.details.get("url", ""),  # a machine's translation
+            language not in spoken,
+            language != "en",
+            track.is_automatic,
+            _FORMATS.index(track.details["ext"]),
+        )
+
+    return min(readable, key=rank)
 
 
-def drafts(reading: Reading, info: dict[str, Any], captions: str) -> list[Draft]:
+def _language(tag: str) -> str:
+    """Reduce a tag such as `pt-BR`, `de-orig` or `deu` to its two letters."""
+    from yt_dlp import utils
+
+    code = re.split("[-_]", tag.lower())[0]
+    return str(utils.ISO639Utils.long2short(code) or code)
+
+
+def _fetch(downloader: Any, info: Info, track: Info) -> bytes:
+    """yt-dlp's own downloader sends the headers that a site needs, and joins an HLS playlist's
+    pieces with their times. It can only write to a file."""
+    track = {"http_headers": info.get("http_headers"), **track}
+    if track.get("protocol") == "m3u8" or track["ext"] == "m3u8":
+        track |= {"protocol": _HLS, "ext": "vtt"}
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "captions")
+        downloader.dl(str(path), track, subtitle=True)
+        data = path.read_bytes()
+    if data.startswith(b"#EXTM3U") and track.get("protocol") != _HLS:
+        return _fetch(downloader, info, track | {"protocol": "m3u8"})
+    return data
+
+
+def _check_size(progress: Info) -> None:
+    if (progress.get("downloaded_bytes") or 0) > CAPTION_BYTES:
+        raise InvalidInput(f"its captions are larger than {CAPTION_BYTES // MIB} MB")
+
+
+def _as_text(captions: str | bytes) -> str:
+    from yt_dlp import utils
+
+    try:
+        text = captions if isinstance(captions, str) else captions.decode("utf-8-sig")
+        return str(utils.dfxp2srt(text.strip().encode())) if text.lstrip().startswith("<") else text
+    except UnicodeError:
+        raise InvalidInput("its captions are not UTF-8 text, so memlane cannot read them") from None
+    except (ParseError, ValueError):
+        return ""
+
+
+def drafts(reading: Reading, info: Info, captions: str) -> list[Draft]:
     video = f"{info.get('extractor_key', 'Youtube').lower()}/{info['id']}"
     if info.get("extractor_key") in ("Generic", "HTML5MediaEmbed"):  # its id is only a file name
         video = info["webpage_url"]
     day = info.get("upload_date")
     time = moment(info.get("timestamp")) or moment(day and f"{day}T00:00")
     conversation = Conversation(reading, Context(video), info.get("webpage_url") or video)
-    cues = _json_cues(captions) if captions.lstrip().startswith("{") else _text_cues(captions)
-    for start, text in _parts(cues):
+    for start, text in _parts(cues(captions)):
         clock = f"{start // 3600}:{start // 60 % 60:02}:{start % 60:02}"
         body = f"{info.get('title') or video} [{clock}]\n{text}"
         conversation.said("", body, f"{video}/{start // PART_SECONDS}", time)
     return conversation.drafts
 
 
-def _parts(cues: Iterable[Cue]) -> Iterator[Cue]:
+def _parts(lines: Iterable[Cue]) -> Iterator[Cue]:
     parts: dict[int, list[Cue]] = {}
-    for cue in cues:
+    for cue in lines:
         parts.setdefault(cue[0] // PART_SECONDS, []).append(cue)
     for part in parts.values():
         yield part[0][0], " ".join(text for _, text in part)
-
-
-def _json_cues(captions: str) -> Iterator[Cue]:
-    for event in decode(captions, Captions).events:
-        if text := " ".join("".join(segment.utf8 for segment in event.segs).split()):
-            yield event.tStartMs // 1000, text
-
-
-def _text_cues(captions: str) -> Iterator[Cue]:
-    """WebVTT and SRT. Automatic captions roll: each cue repeats the line before."""
-    start, previous = None, ""
-    for line in captions.splitlines():
-        if cue := _CUE.match(line):
-            start = int(cue[1] or 0) * 3600 + int(cue[2]) * 60 + int(cue[3])
-        elif not line:
-            start = None
-        elif start is not None:
-            text = " ".join(html.unescape(re.sub("<[^<>]*>", "", line)).split())
-            if text and text != previous:
-                previous = text
-                yield start, text
