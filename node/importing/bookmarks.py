@@ -6,6 +6,7 @@ from contextlib import suppress
 import msgspec
 
 from node.common.projects import Folder, Projects
+from node.common.tools import TOOLS
 from node.importing.jobs import Mark
 from node.importing.types import Sink, ToolSummary
 
@@ -76,8 +77,9 @@ class Bookmarks:
             raise
 
     def summary(self) -> dict[str, ToolSummary]:
-        tools = {tool: ToolSummary() for tool in sorted({m.tool for m in self.files.values()})}
-        for path, mark in self.files.items():
+        scanned = {path: mark for path, mark in self.files.items() if mark.tool in TOOLS}
+        tools = {tool: ToolSummary() for tool in sorted({m.tool for m in scanned.values()})}
+        for path, mark in scanned.items():
             tool = tools[mark.tool]
             tool.found += 1
             tool.imported += mark.messages

@@ -59,7 +59,8 @@ class Importer:
         failing = [
             f"{path} ({mark.failure})"
             for path, mark in marks.items()
-            if mark.failures > 1 and mark.tool not in self._settings.exclude_tools
+            if mark.failures > 1 and mark.tool in TOOLS
+            if mark.tool not in self._settings.exclude_tools
             if not self._rules.excludes_path(path)
         ]
         named, more = ", ".join(failing[:_FAILURES_NAMED]), len(failing[_FAILURES_NAMED:])
@@ -100,7 +101,9 @@ class Importer:
     async def import_path(self, target: str, lane: str, revive: bool = False) -> Report:
         """Import a file, a folder, a ZIP archive or a URL."""
         await self._refresh()
-        tasks = await asyncio.to_thread(scanner.import_tasks, target, self._rules)
+        # A bookmark says what the personal lane has been offered.
+        marks = (await self._loaded()).files if lane == PERSONAL and not revive else None
+        tasks = await asyncio.to_thread(scanner.import_tasks, target, self._rules, marks)
         return await self._import(tasks, lane, f"importing {target}", revive)
 
     async def import_lines(
@@ -249,7 +252,7 @@ class Importer:
             if each.site.tool not in settings.exclude_tools and not rules.excludes_path(path)
         }
         tasks = scanner.history_tasks(allowed, marks, rules)
-        from_start = [task for task in tasks if task.mark and not task.mark.state]
+        from_start = [task for task in tasks if task.is_whole]
         withdrawn = 0 if dry_run else await self._close_pasts(from_start, saved)
         next_save = time.monotonic() + _SAVE_SECONDS
         async with aclosing(self._batches(tasks, "scanning", saved)) as batches:
@@ -272,7 +275,7 @@ class Importer:
     async def _import(self, tasks: list[Task], lane: str, label: str, revive: bool) -> Report:
         report, failure, saved = Report(), None, await self._loaded()
         if not revive:
-            await self._close_pasts([task for task in tasks if task.kind == "file"], saved)
+            await self._close_pasts([t for t in tasks if t.kind == "file" and t.is_whole], saved)
         async with aclosing(self._batches(tasks, label, saved)) as batches:
             async for batch in batches:
                 if not revive:

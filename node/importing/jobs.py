@@ -38,6 +38,11 @@ class Task(Struct, array_like=True, gc=False):
     is_upgrade: bool = False  # Release 0.1.0 has read this file.
     warning: str = ""  # something to tell the user, found while the task was planned
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has no earlier pass to go on from."""
+        return not (self.mark and self.mark.state)
+
 
 class Outlined(Struct, array_like=True, gc=False):
     """A message without its text."""

@@ -64,7 +64,10 @@ def history_tasks(
     return tasks
 
 
-def import_tasks(target: str, rules: Rules) -> list[Task]:
+def import_tasks(target: str, rules: Rules, marks: Mapping[str, Mark] | None) -> list[Task]:
+    """With `marks`, an Aider history is bookmarked, and one that has grown is resumed."""
+    from node.importing.parsing.following import has_grown
+    from node.importing.sources import aider
     from node.importing.sources.files import within
 
     if target.lower().startswith(("http://", "https://")):
@@ -85,6 +88,11 @@ def import_tasks(target: str, rules: Rules) -> list[Task]:
     if not stamps:
         raise InvalidInput(f"{target} holds no notes or chat export: name one file instead")
     tasks = [Task("file", path, stamp[0], stamp) for path, stamp in stamps.items()]
+    for task in tasks:
+        if marks is not None and task.target.endswith(aider.FILE):
+            mark, task.mark = marks.get(task.target), Mark("aider", is_current=True)
+            if mark and mark.rules in ("", rules.digest) and has_grown(task.target, mark.state):
+                task.mark, task.size = mark, task.size - mark.stamp[0]
     if passed_over := [each for each in passed_over if not rules.excludes_path(str(each))]:
         tasks[0].warning = _describe_passed_over(path, passed_over)
     return tasks

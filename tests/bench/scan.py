@@ -38,7 +38,7 @@ async def main(home):
         print(f"{label}: {report.created} shards, {wall:.3f} s, {cpu:.3f} s of the node's CPU")
     worker = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(f"worker: {worker.ru_utime + worker.ru_stime:.2f} s of CPU, {worker.ru_maxrss >> 10} MB")
-    watching = asyncio.create_task(importer.watch())
+    watching = asyncio.create_task(importer.watch(None, lambda: None))
     await asyncio.sleep(3)
     cpu = time.process_time()
     await asyncio.sleep(IDLE_SECONDS)

@@ -25,6 +25,7 @@ from node.importing.parsing.commits import commits_made, pull_requests_made, wri
 from node.importing.parsing.decoding import text_of
 from node.importing.parsing.reading import Reading
 from node.importing.parsing.steps import NOT_RUN, Call, Step, project_path
+from node.importing.parsing.tally import Tally
 from node.importing.parsing.words import (
     form_of,
     without_preambles,
@@ -34,12 +35,15 @@ from node.importing.parsing.words import (
 
 USER, ASSISTANT = "user", "assistant"
 ACTION_LINES = 20  # once a message has this many, later actions start another
-_AWAITED_LINES = 500  # a result that has not come by then never will
+AWAITED_LINES = 500  # a result that has not come by then never will
 _UNSPOKEN = ("result", "thinking", "reasoning", "image", "file", "document", "_use", "_reference")
 
 
 class Context(Struct):
-    """What earlier records said about the later ones. It is saved, so it holds no message text."""
+    """What earlier records said about the later ones. It is saved, so it holds no message text.
+
+    A checkpoint is a shallow copy, so a field's value is replaced and never changed in place.
+    """
 
     thread: str = ""
     folder: str = ""
@@ -47,7 +51,6 @@ class Context(Struct):
     branch: str = ""
     time: int | None = None  # the latest time seen, which is used for a message that has none
     scope: str = ""  # repeats of a text are counted within this, or if it is empty, the thread
-    occurrences: dict[str, tuple[int, int]] = field(default_factory=dict)
     is_copy: bool = False  # the current turn was copied from another tool's chat
     launch_folder: str = ""  # the working directory of the first message
     is_subagent: bool = False
@@ -107,6 +110,9 @@ class Conversation:
         self.pending: dict[str, Call] = {}  # by the id that the result will name, oldest first
         self.held: dict[str, Held] = {}
         self.estimated = False  # set while the times given are not to be trusted
+        self.tally = Tally()  # of the texts that identify messages, within the context's scope
+        # This is called when a step has ended to which the current line added nothing.
+        self.on_step_end: Callable[[], None] = lambda: None
         self._source = source or f"{reading.tool}:{reading.path.name}"
 
     def said(
@@ -130,7 +136,7 @@ class Conversation:
         if self.step and (role != ASSISTANT or self.step.draft):
             self.end_turn()
         position, self.position = self.position, self.position + 1
-        identity = record or self._identify(role, known_by or text, position)
+        identity = record or self._identify(role, known_by or text)
         kept = (without_thinking if role == ASSISTANT else without_preambles)(own_words(text))
         if role == USER and not kept:
             if self.reading.copies and (draft := self._draft(role, text, identity, time, position)):
@@ -145,7 +151,7 @@ class Conversation:
         draft.revision, draft.spoken = int(kept != text), len(text)
         if role == ASSISTANT:
             step = self.step = self.step or Step(record, time, position, self.line)
-            step.draft, step.words = draft, kept
+            step.draft, step.words, step.line = draft, kept, self.line
             step.size += len(text) + 1
             step.revision += draft.revision
             if step.lines:
@@ -181,7 +187,7 @@ class Conversation:
         digest = text_digest(text)
         if context.is_subagent or context.has_private_turn or context.titles.get(form) == digest:
             return
-        context.titles[form] = digest
+        context.titles = {**context.titles, form: digest}
         role, record = USER if form else ASSISTANT, f"{context.thread}/title{form}/{digest}"
         if draft := self.aside(role, text, record, None, form):
             draft.kind = facts.TITLE
@@ -223,6 +229,7 @@ class Conversation:
             self.step = Step(record, time, self.position, self.line)
             self.position += 1
         step = self.step
+        step.line = self.line
         for call, _, line in shown:
             step.lines.setdefault(line, []).append(call)
         if not nested:
@@ -265,21 +272,17 @@ class Conversation:
                 call.step.revision += 1
                 call.step.update_draft()
 
-    def unfinished_since(self) -> int | None:
-        """Return the first line that a draft which may still change depends on."""
-        since, oldest = self.step.line if self.step else None, self.line - _AWAITED_LINES
+    def is_awaiting(self) -> bool:
+        """Give up on what has waited too long, and say whether a call still awaits its result."""
+        oldest = self.line - AWAITED_LINES
+        if self.held:
+            self.held = {key: held for key, held in self.held.items() if held.line > oldest}
         while self.pending:
             key, call = next(iter(self.pending.items()))
             if not call.is_over and call.line > oldest:
-                line = call.step.line if call.step else call.line
-                since = min(line, since or line)
-                break
+                return True
             del self.pending[key]
-        if self.held:
-            self.held = {key: held for key, held in self.held.items() if held.line > oldest}
-            for held in self.held.values():
-                since = min(held.line, since or held.line)
-        return since
+        return False
 
     def end_turn(self) -> None:
         """Close the current step. If it has only actions, they become a message of their own."""
@@ -288,11 +291,13 @@ class Conversation:
             if step.record:
                 record = f"{step.record}/did"
             elif step.first:
-                record = self._identify("did", action_name(step.first), step.position)
+                record = self._identify("did", action_name(step.first))
             else:
-                record = self._identify("nested", next(iter(step.lines)), step.position)
+                record = self._identify("nested", next(iter(step.lines)))
             step.draft = self._add(ASSISTANT, "", record, step.time, step.position)
             step.update_draft()
+        if step and step.line < self.line:
+            self.on_step_end()
 
     def message(
         self,
@@ -339,12 +344,10 @@ class Conversation:
                 whole = "\n\n".join(words for _, words in texts)
                 step.attachments.append(Attachment(number, whole, form=texts[-1][0]))
 
-    def _identify(self, role: str, text: str, position: int) -> str:
+    def _identify(self, role: str, text: str) -> str:
         context, digest = self.context, text_digest(f"{role}:{text}")
-        count, latest = context.occurrences.get(digest[:8], (0, -1))
-        count += position != latest  # a line that is read again does not count twice
-        context.occurrences[digest[:8]] = count, position
-        return f"{context.scope or context.thread}/{digest}/{count}"
+        self.tally.add(key := int(digest[:8], 16))
+        return f"{context.scope or context.thread}/{digest}/{self.tally.count(key)}"
 
     def _add(
         self, role: str, body: str, record: str, time: int | None, position: int, form: str = ""

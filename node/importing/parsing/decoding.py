@@ -58,14 +58,19 @@ def decode_raw(raw: msgspec.Raw) -> object:
     return decode_or_none(bytes(raw), object) if raw else None
 
 
-def read_bytes(path: Path) -> bytes:
-    if path.stat().st_size > DOCUMENT_BYTES:
+def read_bytes(path: Path, start: int = 0) -> bytes:
+    if path.stat().st_size - start > DOCUMENT_BYTES:
         raise InvalidInput(f"larger than {DOCUMENT_BYTES // MIB} MB: split it")
-    return path.read_bytes()
+    with path.open("rb") as file:
+        file.seek(start)
+        return file.read()
 
 
 def read_text(path: Path) -> str:
-    data = read_bytes(path)
+    return as_text(read_bytes(path))
+
+
+def as_text(data: bytes) -> str:
     return io.TextIOWrapper(io.BytesIO(data), encoding_of(data)).read()
 
 

@@ -19,14 +19,61 @@ from protocol.errors import InvalidInput
 T = TypeVar("T")
 
 
-class Seen(msgspec.Struct, array_like=True):
-    """How much of a conversation has been read, for stores that are rewritten in place."""
+Position = tuple[
+    int | float | str, ...
+]  # a record's place in its file or table, as its source says
 
-    count: int = 0
-    earlier: int = 0  # a checksum of all the messages but the last, which may still be growing
-    last: int = 0
+
+class Checkpoint(msgspec.Struct, array_like=True):
+    """Where a pass can resume a conversation, and the state that it resumes with."""
+
+    place: Position
+    position: int
+    context: bytes
+    tally: bytes
+
+
+class Seen(msgspec.Struct, array_like=True):
+    """Which of a conversation's drafts have been yielded."""
+
+    count: int = (
+        0  # This many are finished. They are the ones before the checkpoint, if it has one.
+    )
+    checksum: int = 0  # of the finished drafts
+    recent: list[int] = []  # a checksum of each later draft, which may still be growing
+    checkpoint: Checkpoint | None = None
     version: str = ""  # whatever tells the source, cheaply, that the conversation has changed
+    label: str = ""  # the same for what a database says of it elsewhere, such as its title
     folder: str = ""
+    copied: int = 0  # up to this time, its messages are copies that a fork made
+
+    @property
+    def messages(self) -> int:
+        return self.count + len(self.recent)
+
+    def advance(self, drafts: list[Draft], finished: int = -1) -> list[Draft]:
+        """Given all the drafts, return the new ones, or all if a finished one has changed."""
+        if not drafts:  # the file may be half written, so the bookmark is kept
+            return []
+        known = self.count if self.checksum == _checksum(drafts[: self.count]) else 0
+        new = self.not_recent(drafts[known:])
+        self.count = self.checksum = 0
+        self.extend(drafts, finished)
+        return new
+
+    def extend(self, drafts: list[Draft], finished: int) -> list[Draft]:
+        """Given the drafts that follow the finished ones, return those that are new or grown."""
+        new = self.not_recent(drafts)
+        self.settle(drafts[:finished])
+        self.recent = [_checksum([draft]) for draft in drafts[finished:]]
+        return new
+
+    def settle(self, drafts: list[Draft]) -> None:
+        self.count, self.checksum = self.count + len(drafts), _checksum(drafts, self.checksum)
+
+    def not_recent(self, drafts: list[Draft]) -> list[Draft]:
+        recent = set(self.recent)
+        return [draft for draft in drafts if _checksum([draft]) not in recent] if recent else drafts
 
 
 @dataclass
@@ -78,27 +125,19 @@ class Reading:
         """Yield how far each conversation in this file was read, and save it on success."""
         seen = self.restore(dict[str, Seen])
         yield seen
-        self.messages = sum(each.count for each in seen.values())
+        self.messages = sum(each.messages for each in seen.values())
         self.state = msgspec.msgpack.encode(seen)
 
     def unseen(self, drafts: list[Draft]) -> Iterator[Draft]:
         """Yield the new messages of a file that holds one conversation and was read whole."""
         with self.conversations() as seen:
-            yield from advance(seen.setdefault("", Seen()), drafts)
+            yield from seen.setdefault("", Seen()).advance(drafts)
 
 
-def advance(seen: Seen, drafts: list[Draft]) -> list[Draft]:
-    """Return the drafts after `seen`, or all if an earlier one changed, and update `seen`."""
-    if not drafts:  # the file may be half written, so the bookmark is kept
-        return []
-    sums = [0]
-    for draft in drafts:
-        sums.append(zlib.crc32(f"{draft.record} {draft.version}".encode(), sums[-1]))
-    known = 0
-    if 0 < seen.count <= len(drafts) and sums[seen.count - 1] == seen.earlier:
-        known = seen.count if sums[seen.count] == seen.last else seen.count - 1
-    seen.count, seen.earlier, seen.last = len(drafts), sums[-2], sums[-1]
-    return drafts[known:]
+def _checksum(drafts: list[Draft], earlier: int = 0) -> int:
+    """An estimated time is left out, since it may be the file's, which changes with each write."""
+    versions = [f"{d.record} {d.version} {d.domain} {d.estimated or d.event_time}" for d in drafts]
+    return zlib.crc32("".join(versions).encode(), earlier)
 
 
 def describe(error: Exception) -> str:

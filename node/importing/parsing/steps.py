@@ -43,7 +43,7 @@ class Step(Struct, eq=False):
     record: str | None
     time: int | None
     position: int
-    line: int
+    line: int  # the latest that added to it
     draft: Draft | None = None  # set once the step has words, or has ended without any
     words: str = ""
     lines: dict[str, list[Call]] = field(default_factory=dict)

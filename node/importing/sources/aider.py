@@ -2,53 +2,89 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from lanes.intake.drafts import Draft
 from lanes.intake.facts import Commit
 from node.common.times import parse_time
 from node.importing.parsing.actions import Arguments
 from node.importing.parsing.conversation import ASSISTANT, USER, Context, Conversation
-from node.importing.parsing.decoding import read_text
-from node.importing.parsing.reading import Reading
+from node.importing.parsing.decoding import as_text
+from node.importing.parsing.following import GrowingFile
+from node.importing.parsing.reading import Reading, Seen
+from node.importing.parsing.resuming import Replay
 from node.importing.parsing.steps import Call
 from node.importing.sources.markdown import Fences
 from protocol.errors import InvalidInput
 
+FILE = ".aider.chat.history.md"
 OPENING = "# aider chat started at "
 _SESSION = re.compile(rf"^{OPENING}(\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d)[ \t]*$", re.MULTILINE)
 _COMMAND = re.compile(r"/([a-z-]+)(?:\s+|$)")
 _COMMITTED = re.compile(r"Commit ([0-9a-f]{7,40}) (.+)")
 _QUESTIONS = ("ask", "code", "architect", "help", "context")
 _OUTPUT = "output"
+_PADDING = "  \n"
+
+
+class _Line(NamedTuple):
+    author: str
+    number: int
+    text: str
 
 
 def read(reading: Reading) -> Iterator[Draft]:
-    before, *pieces = _SESSION.split(read_text(reading.path))
-    if before.strip():
-        reading.problem(f'text that follows no "{OPENING}DATE TIME" line is left out', 1)
-    reading.strange += not pieces
+    file = GrowingFile(reading)
+    data, start = file.rest(), file.start[0]
+    offsets = list(accumulate(map(len, data.splitlines(keepends=True)), initial=start))
+    before, *pieces = _SESSION.split(as_text(data))
+    context, number = Context(folder=str(reading.path.parent)), before.count("\n")
+    if file.seen.checkpoint:
+        yield from _session(Replay(reading, file.seen, context), before, offsets, 0)
+    else:
+        if before.strip():
+            reading.problem(f'text that follows no "{OPENING}DATE TIME" line is left out', 1)
+        reading.strange += not pieces
     for started, text in zip(pieces[::2], pieces[1::2], strict=True):
-        thread = f"aider {started}"
-        context = Context(thread, str(reading.path.parent), time=_local_time(started))
-        conversation = Conversation(reading, context)
-        for who, run in groupby(_lines(text), key=lambda line: line[0]):
-            lines = [line for _, line in run]
-            if who == USER:
-                conversation.said(USER, _typed("\n".join(lines)), None, None, "", _once)
-            elif who == ASSISTANT:
-                conversation.said(ASSISTANT, _spoken("\n".join(lines)), None, None)
-            else:
-                _output(conversation, lines)
-        conversation.end_turn()
-        yield from conversation.drafts
+        file.progress.seen = Seen()
+        session = replace(context, thread=f"aider {started}", time=_local_time(started))
+        replay = Replay(reading, file.seen, session)
+        # The text opens with the end of the session's first line.
+        replay.begin((offsets[number + 1], 1) if text else None)
+        yield from _session(replay, text, offsets, number)
+        number += text.count("\n")
+    file.save()
 
 
-def _lines(session: str) -> Iterator[tuple[str, str]]:
+def _session(replay: Replay[Context], text: str, offsets: list[int], first: int) -> list[Draft]:
+    """`offsets` says where each line starts, and the text starts in the line numbered `first`."""
+    conversation, is_padded = replay.conversation, _PADDING in text
+    for who, run in groupby(_lines(text), key=lambda line: line.author):
+        lines = list(run)
+        words = [line.text for line in lines]
+        # A padded prompt shows how to read the rest, once a later line shows that it is whole.
+        number = first + lines[0].number
+        can_resume = who == USER and is_padded and first + lines[-1].number + 3 < len(offsets)
+        replay.begin((offsets[number], 1) if can_resume else None)
+        if who == USER:
+            conversation.said(USER, _typed("\n".join(words)), None, None, "", _once)
+        elif who == ASSISTANT:
+            conversation.said(ASSISTANT, _spoken("\n".join(words)), None, None)
+        else:
+            _output(conversation, words)
+    replay.begin(None)
+    conversation.end_turn()
+    return replay.finish()
+
+
+def _lines(session: str) -> Iterator[_Line]:
     """Yield each line with its author. Aider ends its own lines with two spaces, unless trimmed."""
-    padded = "  \n" in session
+    padded = _PADDING in session
     fences, who, in_output = Fences(), _OUTPUT, False
-    for line, following in pairwise([*session.split("\n"), ""]):
+    for number, (line, following) in enumerate(pairwise([*session.split("\n"), ""])):
         ends_marker = line.endswith("  ") if padded else not fences.open
         if in_output:  # only the first line of a long output is marked, and only its last padded
             is_last = ends_marker and bool(line.strip()) and following[:2] in ("", "> ")
@@ -57,14 +93,14 @@ def _lines(session: str) -> Iterator[tuple[str, str]]:
             )
         elif ends_marker and line.rstrip().partition(" ")[0] in ("####", ">"):
             fences, who = Fences(), USER if line.startswith("#") else _OUTPUT
-            yield who, line.rstrip().partition(" ")[2]
+            yield _Line(who, number, line.rstrip().partition(" ")[2])
         elif line.startswith("> ") and who != ASSISTANT:
             who, in_output = _OUTPUT, True
-            yield who, ""
+            yield _Line(who, number, "")
         elif who == ASSISTANT or line.strip():
             fences.within(line)
             who = ASSISTANT
-            yield who, line
+            yield _Line(who, number, line)
 
 
 def _typed(text: str) -> str:

@@ -14,6 +14,7 @@ from node.importing.parsing.following import follow
 from node.importing.parsing.places import Home, Place
 from node.importing.parsing.reading import Reading
 from node.importing.parsing.results import field
+from node.importing.parsing.tally import Tally
 from node.importing.sources import codex_calls as calls
 from node.importing.sources.codex_reviews import as_prose
 
@@ -142,18 +143,18 @@ def _handle(conversation: Conversation, session: Session, line: Line) -> None:
     if session.copied_at and time:
         session.copied_at = time if time - session.copied_at < _COPY_GAP else None
         if not session.copied_at and not session.in_turn:
-            session.scope, session.occurrences = "", {}
+            session.scope, conversation.tally = "", Tally()
     conversation.estimated = bool(session.copied_at)
     turn = text_of(item.turn_id)
     if turn and turn.startswith(_IMPORTED_TURN) != session.is_copy:
         conversation.end_turn()
         session.is_copy = not session.is_copy
     if line.type == "session_meta" or (line.type is None and line.id and not session.has_header):
-        _header(session, item, time)
+        _header(conversation, session, item, time)
     elif line.type == "turn_context" or item.type in ("task_started", "turn_started"):
         if len(turn) >= _UNIQUE_ID_CHARS and turn != session.scope:
             conversation.end_turn()
-            session.scope, session.occurrences, session.in_turn = turn, {}, True
+            session.scope, conversation.tally, session.in_turn = turn, Tally(), True
         session.folder = text_of(item.cwd) or session.folder
     elif line.ordinal is not None and line.ordinal < session.own_from:
         return
@@ -190,11 +191,11 @@ def _reported(conversation: Conversation, session: Session, event: Item, time: i
     calls.reported(conversation, key, event.status, event.exit_code, event.aggregated_output)
 
 
-def _header(session: Session, header: Item, time: int | None) -> None:
+def _header(conversation: Conversation, session: Session, header: Item, time: int | None) -> None:
     thread = text_of(header.id) or session.thread
     if session.has_header:
         if thread != session.thread and not session.in_turn:  # the parent's, copied into a fork
-            session.scope, session.occurrences, session.copied_at = thread, {}, time
+            session.scope, conversation.tally, session.copied_at = thread, Tally(), time
         return
     git = header.git or Git()
     session.has_header, session.thread, session.time = True, thread, time

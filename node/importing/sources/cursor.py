@@ -4,9 +4,10 @@ import glob
 import hashlib
 import re
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from datetime import datetime, timedelta, timezone
-from itertools import chain
+from itertools import chain, zip_longest
 from pathlib import Path
 
 from msgspec import Struct
@@ -23,19 +24,20 @@ from node.importing.parsing.conversation import (
 )
 from node.importing.parsing.databases import opened
 from node.importing.parsing.decoding import (
+    as_text,
     companion,
     cut,
     decode_or_none,
     decode_raw,
     inside,
     moment,
-    read_text,
     text_of,
 )
-from node.importing.parsing.following import records
+from node.importing.parsing.following import GrowingFile
 from node.importing.parsing.places import Home, Place, database_stamp
-from node.importing.parsing.reading import Reading
+from node.importing.parsing.reading import Reading, Seen
 from node.importing.parsing.results import result_of, text_in
+from node.importing.parsing.resuming import Replay
 from node.importing.parsing.steps import REFUSED
 from node.importing.sources import cursor_editor
 
@@ -43,6 +45,7 @@ _TRANSCRIPTS = tuple(
     f"*/agent-transcripts/{pattern}"
     for pattern in ("*.jsonl", "*.txt", "*/*.jsonl", "*/*.txt", "*/subagents/*.jsonl")
 )
+_BLOBS = "SELECT rowid, CAST(data AS BLOB) FROM blobs WHERE rowid"
 _INJECTED = ("timestamp", "system_reminder", "attached_files", "additional_data", "rules")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _TIMESTAMP = re.compile(
@@ -50,7 +53,7 @@ _TIMESTAMP = re.compile(
     r"\(UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)"
 )
 _ENDING = re.compile(r"Exit code: (-?\d+)\s+(?:Command output:\s+```\n(.*)\n```)?", re.DOTALL)
-_SPEAKER = re.compile(r"^(user|assistant):$", re.MULTILINE)
+_SPEAKER = re.compile(rb"(?:(?<![^\r\n])|\A\xef\xbb\xbf)(user|assistant):(?![^\r\n])")
 _TOOL_TEXT = re.compile(r"^\[(?:Tool call|Tool result|Thinking)\].*(?:\n[ \t]+.*)*", re.MULTILINE)
 
 
@@ -80,9 +83,10 @@ def read(reading: Reading) -> Iterator[Draft]:
     if reading.path.suffix == ".vscdb":
         yield from cursor_editor.read(reading)
     elif reading.path.suffix == ".db":
-        yield from reading.unseen(_store(reading))
+        with reading.conversations() as seen:
+            yield from _store(reading, seen.setdefault("", Seen()))
     elif not cursor_editor.holds(reading.home, reading.path.stem) and not _in_a_store(reading):
-        yield from reading.unseen(_transcript(reading))
+        yield from _transcript(reading)
 
 
 def _roots(home: Home) -> list[Path]:
@@ -93,14 +97,14 @@ def _in_a_store(reading: Reading) -> bool:
     pattern = f"chats/*/{glob.escape(reading.path.stem)}/store.db"
     for path in chain.from_iterable(root.glob(pattern) for root in _roots(reading.home)):
         try:
-            if _store(reading.beside(path)):
+            if _store(reading.beside(path), Seen(), first_only=True):
                 return True
         except (OSError, sqlite3.Error):
             continue
     return False
 
 
-def _store(reading: Reading) -> list[Draft]:
+def _store(reading: Reading, seen: Seen, first_only: bool = False) -> list[Draft]:
     with opened(reading.path) as db:
         (value,) = db.execute("SELECT value FROM meta WHERE key = '0'").fetchone() or ("",)
         text = value.decode(errors="replace") if isinstance(value, bytes) else text_of(value)
@@ -114,31 +118,59 @@ def _store(reading: Reading) -> list[Draft]:
             for f in reading.known_folders
         }
         folder = meta.workspacePath or hashes.get(reading.path.parents[1].name, "")
-        context = Context(session, folder, time=time)
-        conversation = Conversation(reading, context, f"cursor:{session}")
-        for (blob,) in db.execute("SELECT CAST(data AS BLOB) FROM blobs ORDER BY rowid"):
+        if saved := seen.checkpoint:
+            found = db.execute(f"{_BLOBS} = ?", saved.place[:1]).fetchone()
+            if not found or zlib.crc32(found[1] or b"") != saved.place[1]:
+                seen.checkpoint = None
+        start = seen.checkpoint.place[0] if seen.checkpoint else 0
+        replay = Replay(reading, seen, Context(session, time=time), f"cursor:{session}")
+        replay.context.folder = folder or replay.context.folder
+        for row, blob in db.execute(f"{_BLOBS} >= ? ORDER BY rowid", (start,)):
             # The other blobs are the nodes of a tree that refers to these.
             if blob and blob.startswith(b"{") and (message := reading.decode(blob, Message)):
-                _add(conversation, message)
-    return conversation.drafts
+                replay.begin((row, zlib.crc32(blob)))
+                _add(replay.conversation, message)
+                if first_only and replay.conversation.drafts:
+                    break
+    return replay.finish()
 
 
 def _transcript(reading: Reading) -> list[Draft]:
-    path = reading.path
+    path, file = reading.path, GrowingFile(reading)
     project = next(p for p in path.parents if p.name == "agent-transcripts").parent
-    conversation = Conversation(reading, Context(path.stem, _folder(reading, project.name)))
+    context = Context(path.stem)
     if path.parent.name == "subagents":
-        conversation.context.is_subagent, conversation.context.parent = True, path.parents[1].name
-    if path.suffix == ".txt":
-        _, *pieces = _SPEAKER.split(read_text(path))
-        reading.strange += not pieces
-        for role, text in zip(pieces[::2], pieces[1::2], strict=True):
-            _add(conversation, Message(role, content=[*_TOOL_TEXT.split(text)]))
-    else:
-        for message in records(reading, Message):
-            if message.role != USER or path.parent.name != "subagents":
-                _add(conversation, message)
-    return conversation.drafts
+        context.is_subagent, context.parent = True, path.parents[1].name
+    replay = Replay(reading, file.seen, context)
+    replay.context.folder = _folder(reading, project.name) or replay.context.folder
+    (_feed_text if path.suffix == ".txt" else _feed_lines)(file, replay)
+    drafts = replay.finish()
+    file.save()
+    return drafts
+
+
+def _feed_lines(file: GrowingFile, replay: Replay[Context]) -> None:
+    conversation, marker = replay.conversation, None
+    for place, message in file.records(Message):
+        if message.role == USER:
+            conversation.pending.clear()  # Transcripts record no results, so none is awaited.
+        marker = place if message.type == "turn_ended" else None
+        replay.begin(None if marker else place)
+        if message.role != USER or not replay.context.is_subagent:
+            _add(conversation, message)
+    if marker:  # Cursor writes the next turn over this line, so it must not count as read.
+        conversation.reading.offset = marker[0]
+
+
+def _feed_text(file: GrowingFile, replay: Replay[Context]) -> None:
+    data, (start, _) = file.rest(), file.start
+    speakers = list(_SPEAKER.finditer(data))
+    replay.conversation.reading.strange += not speakers
+    for speaker, following in zip_longest(speakers, speakers[1:]):
+        # The last speaker's words may be half written, and so may seem to end the step before.
+        replay.begin((start + speaker.start(), 1) if following else None)
+        text = as_text(data[speaker.end() : following.start() if following else None])
+        _add(replay.conversation, Message(speaker[1].decode(), content=[*_TOOL_TEXT.split(text)]))
 
 
 def _add(conversation: Conversation, message: Message) -> None:

@@ -1,8 +1,9 @@
 """Chats in the Cursor editor's `state.vscdb`. Only named keys are read: it holds credentials."""
 
 import sqlite3
-from collections.abc import Iterator
-from functools import cached_property
+import zlib
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,27 +12,34 @@ from msgspec import Struct
 from lanes.intake.drafts import Draft
 from node.importing.parsing.actions import Input
 from node.importing.parsing.conversation import ASSISTANT, USER, Context, Conversation
-from node.importing.parsing.databases import opened, tables
+from node.importing.parsing.databases import GrowingDatabase, opened, tables
 from node.importing.parsing.decoding import cut, decode_or_none, moment, text_of
 from node.importing.parsing.editors import workspace_folder
 from node.importing.parsing.places import Home, Place, database_stamp
-from node.importing.parsing.reading import Reading, Seen, advance
+from node.importing.parsing.reading import Position, Reading, Seen
 from node.importing.parsing.results import field, result_of
+from node.importing.parsing.resuming import EarlierChange, Replay, resumed
 from node.importing.parsing.steps import NOT_RUN, REFUSED
 
 _DATABASE = "state.vscdb"
 _OLDEST_CHATS = "workbench.panel.aichat.view.aichat.chatdata"
 _ROLES: dict[object, str] = {1: USER, 2: ASSISTANT, "user": USER, "ai": ASSISTANT}
-_LATEST = 3  # this many recent chats are always reread, as an update in place leaves no trace
+_UNSETTLED = 8  # This many of a chat's last messages may still be updated in place.
+# These are a row's chat and its message. It has no version, since a row that is replaced moves.
+_ROW = """
+    CASE WHEN key GLOB 'composerData:*' THEN substr(key, 14)
+        WHEN key GLOB 'bubbleId:*' THEN substr(key, 10, instr(substr(key, 10), ':') - 1) END,
+    key, 0
+"""
 # SQLite answers this query from the index alone, which matters because values can be gigabytes.
 _VERSIONS = """
-    SELECT chat, count(*), max(row) FROM (
+    SELECT chat, count(*) || ' ' || max(row) FROM (
         SELECT substr(key, 14) AS chat, rowid AS row FROM cursorDiskKV
         WHERE key >= 'composerData:' AND key < 'composerData;'
         UNION ALL
         SELECT substr(key, 10, instr(substr(key, 10), ':') - 1), rowid FROM cursorDiskKV
         WHERE key >= 'bubbleId:' AND key < 'bubbleId;'
-    ) GROUP BY chat ORDER BY 3 DESC
+    ) GROUP BY chat ORDER BY max(row) DESC
 """
 _BUBBLES = (
     "FROM cursorDiskKV WHERE key >= 'bubbleId:' || ?1 || ':' AND key < 'bubbleId:' || ?1 || ';'"
@@ -126,66 +134,96 @@ def spoken(reply: str) -> str:
 
 
 def read(reading: Reading) -> Iterator[Draft]:
-    with opened(reading.path) as db, reading.conversations() as seen:
-        present = tables(db)
+    with opened(reading.path) as db:
+        present, database = tables(db), GrowingDatabase(reading, db)
         reading.strange += not present & {"ItemTable", "cursorDiskKV"}
         if "ItemTable" in present and (value := _value(db, "ItemTable", _OLDEST_CHATS)):
             folder = workspace_folder(reading.path.parent)
             for tab in (reading.decode(value, Tabs) or Tabs()).tabs:
+                seen = database.sessions("ItemTable").setdefault(tab.tabId, Seen())
                 context = Context(tab.tabId, folder, time=moment(tab.lastSendTime))
-                drafts = _drafts(reading, context, tab.bubbles, tab.chatTitle)
-                yield from advance(seen.setdefault(tab.tabId, Seen()), drafts)
+                bubbles = [(None, bubble) for bubble in tab.bubbles]
+                yield from _drafts(Replay(reading, seen, context), bubbles, tab.chatTitle)
         if "cursorDiskKV" in present:
-            yield from _composers(reading, db, seen)
+            yield from _composers(reading, db, database)
+        database.save()
 
 
-def _composers(reading: Reading, db: sqlite3.Connection, seen: dict[str, Seen]) -> Iterator[Draft]:
+def _composers(
+    reading: Reading, db: sqlite3.Connection, database: GrowingDatabase
+) -> Iterator[Draft]:
     workspaces = _Workspaces(db, reading.path.parents[1] / "workspaceStorage")
-    for rank, (chat, rows, newest) in enumerate(db.execute(_VERSIONS).fetchall()):
-        mark, version = seen.setdefault(chat, Seen()), f"{rows} {newest}"
-        if mark.version == version and rank >= _LATEST:
-            continue
+    changes = database.changes("cursorDiskKV", _ROW, lambda: dict(db.execute(_VERSIONS)))
+    for chat, changed in changes.items():
+        seen = database.sessions("cursorDiskKV")[chat]
         value = _value(db, "cursorDiskKV", f"composerData:{chat}")
         composer = (reading.decode(value, Composer) if value else None) or Composer()
-        bubbles = _bubbles(reading, db, chat, composer)
-        if bubbles and not mark.folder and mark.version != version:
-            mark.folder = workspaces.folder(composer) or workspaces.listed.get(chat, "")
-        mark.version = version
-        context = Context(chat, mark.folder, time=moment(composer.createdAt))
-        yield from advance(mark, _drafts(reading, context, bubbles, composer.name))
+        load = partial(_bubbles, reading, db, chat, composer, seen, changed)
+        bubbles = resumed(seen, load)
+        if bubbles and not seen.folder and (changed or not seen.messages):
+            seen.folder = workspaces.folder(composer) or workspaces.listed.get(chat, "")
+            if seen.folder and seen.checkpoint:  # The earlier messages gain their project too.
+                seen.checkpoint = None
+                bubbles = load()
+        replay = Replay(reading, seen, Context(chat, time=moment(composer.createdAt)))
+        replay.context.folder = seen.folder
+        yield from _drafts(replay, bubbles, composer.name)
 
 
-def _bubbles(reading: Reading, db: sqlite3.Connection, chat: str, of: Composer) -> list[Bubble]:
-    """Return a chat's messages in the order that it lists them, then the unlisted ones by time."""
+def _bubbles(
+    reading: Reading,
+    db: sqlite3.Connection,
+    chat: str,
+    of: Composer,
+    seen: Seen,
+    changed: set[object],
+) -> list[tuple[Position | None, Bubble]]:
+    """Return a chat's messages from its checkpoint on: as it lists them, then the rest by time.
+
+    A place is an index in that list, with a checksum of the ids up to it.
+    """
+    headers = of.fullConversationHeadersOnly or of.conversation or []
+    keys = [f"bubbleId:{chat}:{header.bubbleId}" for header in headers]
+    first = int(seen.checkpoint.place[0]) if seen.checkpoint else 0
+    earlier, checksum = set(keys[:first]), zlib.crc32("".join(keys[: first + 1]).encode())
+    if seen.checkpoint and (seen.checkpoint.place[1] != checksum or earlier & changed):
+        raise EarlierChange
     rows: dict[str | None, Bubble] = {}
-    for key, value in db.execute(f"SELECT key, value {_BUBBLES} ORDER BY rowid", (chat,)):
-        if value and (bubble := reading.decode(value, Bubble)):
-            rows[key.rpartition(":")[2]] = bubble
-    listed = [
-        rows.pop(b.bubbleId, b) for b in of.fullConversationHeadersOnly or of.conversation or ()
-    ]
-    bubbles = listed + sorted(rows.values(), key=lambda bubble: _time(bubble) or 0)
+    for row, key in sorted(db.execute(f"SELECT rowid, key {_BUBBLES}", (chat,))):
+        if key not in earlier:
+            found = db.execute("SELECT value FROM cursorDiskKV WHERE rowid = ?", (row,)).fetchone()
+            if found and found[0] and (bubble := reading.decode(found[0], Bubble)):
+                rows[key.rpartition(":")[2]] = bubble
+    bubbles: list[tuple[Position | None, Bubble]] = []
+    for index, header in enumerate(headers[first:], first):
+        checksum = zlib.crc32(keys[index].encode(), checksum) if index > first else checksum
+        is_settled = of.fullConversationHeadersOnly and index < len(headers) - _UNSETTLED
+        bubbles.append(
+            ((index, checksum) if is_settled else None, rows.pop(header.bubbleId, header))
+        )
+    bubbles += [(None, each) for each in sorted(rows.values(), key=lambda b: _time(b) or 0)]
     # A reply is identified by its text, so an unfinished one would become a second shard.
     is_writing = of.generatingBubbleIds or of.status == "generating"
-    if is_writing and bubbles and _ROLES.get(bubbles[-1].type) == ASSISTANT:
+    if is_writing and bubbles and _ROLES.get(bubbles[-1][1].type) == ASSISTANT:
         bubbles.pop()
     return bubbles
 
 
 def _drafts(
-    reading: Reading, context: Context, bubbles: list[Bubble], title: object
+    replay: Replay[Context], bubbles: Sequence[tuple[Position | None, Bubble]], title: object
 ) -> list[Draft]:
-    conversation = Conversation(reading, context)
-    for bubble in bubbles:
+    conversation = replay.conversation
+    for place, bubble in bubbles:
+        replay.begin(place)
         role, time = _ROLES.get(bubble.type), _time(bubble)
-        reading.strange += not role
+        conversation.reading.strange += not role
         if role:
             # The bubble's id is not used, because the transcript that outlives the chat has no ids.
             text = bubble.text or bubble.rawText or ""
             conversation.said(role, spoken(text) if role == ASSISTANT else text, None, time)
         if tool := bubble.toolFormerData:
             _used(conversation, tool, time)
-    return conversation.with_title(title)
+    return replay.finish(title)
 
 
 def _used(conversation: Conversation, tool: Tool, time: int | None) -> None:

@@ -56,7 +56,7 @@ def read(reading: Reading) -> Iterator[Draft]:
         start = saved.read(4096)
         saved.seek(0)
         head, file = start.decode(encoding_of(start), "ignore").lstrip(), as_utf8(saved)
-        if head.startswith(aider.OPENING) or path.name.endswith(".aider.chat.history.md"):
+        if head.startswith(aider.OPENING) or path.name.endswith(aider.FILE):
             reading.tool = "aider"
             yield from aider.read(reading)
         elif path.suffix.lower() in _TEXT and not head.startswith('{"'):

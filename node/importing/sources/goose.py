@@ -3,8 +3,8 @@
 import re
 import sqlite3
 from collections.abc import Iterator
-from functools import cache
-from typing import NamedTuple
+from functools import cache, partial
+from typing import NamedTuple, cast
 
 from msgspec import Struct
 
@@ -12,13 +12,17 @@ from lanes.intake.drafts import Draft
 from lanes.intake.facts import NAME
 from node.importing.parsing.actions import Input
 from node.importing.parsing.conversation import ASSISTANT, USER, Context, Conversation, text_digest
-from node.importing.parsing.databases import opened, tables
+from node.importing.parsing.databases import GrowingDatabase, opened, tables
 from node.importing.parsing.decoding import cut, decode_or_none, moment, text_of
 from node.importing.parsing.places import Home, Place, database_stamp
-from node.importing.parsing.reading import Reading, Seen, advance
+from node.importing.parsing.reading import Reading, Seen
 from node.importing.parsing.results import field, result_of, text_in
+from node.importing.parsing.resuming import EarlierChange, Replay, resumed
 from node.importing.parsing.steps import NOT_RUN, REFUSED, Call
 
+_ROW = "session_id, role, 0"  # Goose adds rows and removes them, but changes no row's words.
+_VERSIONS = """SELECT session_id, count(*) || ' ' || max(rowid) FROM messages
+    WHERE typeof(session_id) = 'text' GROUP BY 1"""
 _UNTITLED = ("CLI Session", "New Chat", "New session", "ACP Session")
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
 _STATUS = re.compile(r"Command exited with code (-?\d+)$")
@@ -43,6 +47,7 @@ class Block(Struct):
 
 
 class Message(NamedTuple):
+    row: int
     id: str
     role: object
     time: int | None
@@ -63,32 +68,38 @@ def places(home: Home) -> list[Place]:
 
 
 def read(reading: Reading) -> Iterator[Draft]:
-    with opened(reading.path) as db, reading.conversations() as seen:
+    with opened(reading.path) as db:
         if not {"sessions", "messages"} <= tables(db):
             reading.strange += 1
             return
+        database = GrowingDatabase(reading, db)
+        changes = database.changes("messages", _ROW, lambda: dict(db.execute(_VERSIONS)))
         # The oldest comes first, so that the messages which a fork repeats stay in their origin.
         query = "SELECT * FROM sessions ORDER BY created_at, rowid"
         sessions = {text_of(row.get("id")): row for row in _rows(db, query)}
-        query = "SELECT session_id, count(*) || ' ' || max(rowid) FROM messages GROUP BY 1"
-        versions = dict(db.execute(query))
         parents = cache(lambda: _parents(db))
         for name, session in sessions.items():
-            mark = seen.setdefault(_thread(session), Seen())
-            version = f"{versions.get(name)} {text_digest(text_of(session.get('name')))}"
-            if mark.version != version and session.get("session_type") != "hidden":
-                context = Context(_thread(session), text_of(session.get("working_dir")))
-                if session.get("session_type") == "sub_agent":
-                    parent = text_of(session.get("parent_session_id")) or parents().get(name, "")
-                    context.is_subagent = True
-                    context.parent = _thread(sessions[parent]) if parent in sessions else ""
-                conversation = Conversation(reading, context)
-                _add(conversation, list(_messages(db, reading, name)))
-                mark.version = version
-                yield from advance(mark, _with_title(conversation, session))
+            seen = database.sessions("messages").setdefault(name, Seen())
+            label = f"{_thread(session)} {text_digest(text_of(session.get('name')))}"
+            is_hidden = session.get("session_type") == "hidden"
+            if is_hidden or (name not in changes and seen.label == label):
+                continue
+            messages = resumed(seen, partial(_messages, db, reading, name, seen))
+            context = Context(_thread(session))
+            if session.get("session_type") == "sub_agent" and not seen.checkpoint:
+                parent = text_of(session.get("parent_session_id")) or parents().get(name, "")
+                context.is_subagent = True
+                context.parent = _thread(sessions[parent]) if parent in sessions else ""
+            replay = Replay(reading, seen, context)
+            replay.context.folder, seen.label = text_of(session.get("working_dir")), label
+            _add(replay, messages)
+            title = text_of(session.get("name") or session.get("description"))
+            form = NAME if session.get("user_set_name") else ""
+            yield from replay.finish("" if title in _UNTITLED else title, form)
+        database.save()
 
 
-def _rows(db: sqlite3.Connection, query: str, *values: str) -> Iterator[Row]:
+def _rows(db: sqlite3.Connection, query: str, *values: object) -> Iterator[Row]:
     rows = db.execute(query, values)
     columns = [column[0] for column in rows.description]
     return (dict(zip(columns, row, strict=True)) for row in rows)
@@ -110,22 +121,55 @@ def _parents(db: sqlite3.Connection) -> dict[str, str]:
     return {child: parent for parent, data in rows for child in _SUBAGENT.findall(text_of(data))}
 
 
-def _messages(db: sqlite3.Connection, reading: Reading, session: str) -> Iterator[Message]:
+def _messages(db: sqlite3.Connection, reading: Reading, session: str, seen: Seen) -> list[Message]:
+    """Return a session's messages from its checkpoint on."""
     # Compaction writes every row again, in this order.
-    query = "SELECT * FROM messages WHERE session_id = ? ORDER BY created_timestamp, rowid"
-    for row in _rows(db, query, session):
+    query = """SELECT rowid AS number, * FROM messages WHERE session_id = ? AND rowid >= ?
+        ORDER BY created_timestamp, rowid"""
+    messages, saved = [], seen.checkpoint
+    for row in _rows(db, query, session, saved.place[0] if saved else 0):
         is_shown = field(decode_or_none(row.get("metadata_json"), object), "userVisible")
         if is_shown is not False and (
             blocks := reading.decode(row.get("content_json"), list[Block])
         ):
-            time = moment(row.get("created_timestamp"))
-            yield Message(text_of(row.get("message_id")), row.get("role"), time, blocks)
+            name, time = text_of(row.get("message_id")), moment(row.get("created_timestamp"))
+            messages.append(Message(cast(int, row["number"]), name, row.get("role"), time, blocks))
+    if saved and (not messages or _place(messages[0]) != saved.place):
+        raise EarlierChange
+    blocks = [block for message in messages for block in message.blocks]
+    if saved and {text_of(b.id) for b in blocks if b.toolResult} - {
+        text_of(b.id) for b in blocks if b.toolCall
+    }:
+        raise EarlierChange  # A call before the checkpoint has got its result.
+    return messages
 
 
-def _add(conversation: Conversation, messages: list[Message]) -> None:
+def _place(message: Message) -> tuple[int, str, int]:
+    return message.row, message.id, message.time or 0
+
+
+def _resumable(messages: list[Message]) -> list[bool]:
+    """Say of each message whether the rows before it are older, the rows after it newer, and no
+    call and its result lie on either side of it."""
+    last = {text_of(b.id): n for n, m in enumerate(messages) for b in m.blocks if b.id}
+    ranks = {row: rank for rank, row in enumerate(sorted(message.row for message in messages))}
+    resumable, reach = [], -1
+    for number, message in enumerate(messages):
+        resumable.append(reach < number == ranks[message.row])
+        tied = (last[text_of(block.id)] for block in message.blocks if block.id)
+        reach = max(reach, ranks[message.row], *tied)
+    return resumable
+
+
+def _add(replay: Replay[Context], messages: list[Message]) -> None:
+    conversation = replay.conversation
     # A result can bear an earlier time than its call.
     results = {text_of(b.id): b.toolResult for m in messages for b in m.blocks if b.toolResult}
-    for name, role, time, blocks in messages:
+    for message, can_resume in zip(messages, _resumable(messages), strict=True):
+        _, name, role, time, blocks = message
+        # Only a prompt shows that the calls before it have ended, or were abandoned.
+        is_prompt = role == USER and not any(block.toolResult for block in blocks)
+        replay.begin(_place(message) if can_resume and is_prompt else None)
         text = "\n\n".join(text_of(block.text) for block in blocks if block.type == "text")
         uses = [
             (text_of(b.id), b.toolCall.value) for b in blocks if b.toolCall and b.toolCall.value
@@ -158,9 +202,3 @@ def _result(conversation: Conversation, call: Call, result: object) -> None:
         status = field(value, "structuredContent", "exit_code")
         failed = error or field(value, "isError")
         conversation.ended(call, result_of(_STATUS.sub("", text), status, failed))
-
-
-def _with_title(conversation: Conversation, session: Row) -> list[Draft]:
-    title = text_of(session.get("name") or session.get("description"))
-    form = NAME if session.get("user_set_name") else ""
-    return conversation.with_title("" if title in _UNTITLED else title, form)

@@ -8,7 +8,7 @@ from node.importing.parsing.conversation import text_digest
 from node.importing.parsing.decoding import text_of
 from node.importing.parsing.places import Home, Place
 from node.importing.parsing.reading import Reading
-from node.importing.sources.opencode import Stored, databases, read_database
+from node.importing.sources.opencode import Stored, Thread, databases, read_database
 
 _NAMES = ("kilo.db", "kilo-*.db", "opencode-*.db")  # earlier previews kept OpenCode's file name
 _IMPORT_NOTICE = "This conversation was imported from an external session"
@@ -20,7 +20,9 @@ def places(home: Home) -> list[Place]:
 
 
 def read(reading: Reading) -> Iterator[Draft]:
-    return read_database(reading, lambda stored: _known_by_time(_without_copies(stored)))
+    return read_database(
+        reading, lambda stored, thread: _known_by_time(_without_copies(stored), thread)
+    )
 
 
 def _without_copies(stored: Iterable[Stored]) -> list[Stored]:
@@ -33,13 +35,14 @@ def _without_copies(stored: Iterable[Stored]) -> list[Stored]:
     return own
 
 
-def _known_by_time(stored: list[Stored]) -> list[Stored]:
+def _known_by_time(stored: list[Stored], thread: Thread) -> list[Stored]:
     """Name messages by what a fork keeps, which is not their ids.
 
     The opening prompt tells apart the subagents that were started in one millisecond.
     """
     parts = stored[0].parts if stored else []
-    opening = text_digest("".join(text_of(part.text) for part in parts if not part.synthetic))
+    words = "".join(text_of(part.text) for part in parts if not part.synthetic)
+    opening = thread.opening = thread.opening or text_digest(words)
     counts, renamed = Counter[str](), []
     for each in stored:
         name = f"{opening}/{each.created}/{each.message.role}"

@@ -1,5 +1,6 @@
 """JSON Lines of shards, as `memlane export` writes them and as people do."""
 
+import io
 import json
 from collections.abc import Iterator
 from typing import IO, Annotated
@@ -66,19 +67,22 @@ _UNDERSTOOD = {*_FIELD_OF, *TIME_NAMES, *SENSITIVITY_NAMES, "id"}
 
 
 def read(reading: Reading, file: IO[bytes], first_line: int = 1) -> Iterator[Draft]:
-    for number, line in enumerate(iter(lambda: file.readline(LINE_BYTES), b""), first_line):
+    # Latin-1 leaves the bytes as they are, so that a line that is not UTF-8 is named by itself.
+    text = io.TextIOWrapper(file, encoding="latin-1")
+    for number, line in enumerate(iter(lambda: text.readline(LINE_BYTES), ""), first_line):
         reading.offset += len(line)
-        if len(line) == LINE_BYTES and not line.endswith(b"\n"):
+        if len(line) == LINE_BYTES and not line.endswith("\n"):
             reading.problem(f"longer than {LINE_BYTES // MIB} MB", number)
-            while line and not line.endswith(b"\n"):
-                line = file.readline(MIB)
+            while line and not line.endswith("\n"):
+                line = text.readline(MIB)
             continue
         try:
-            if text := line.decode("utf-8-sig").strip():
+            if row := line.encode("latin-1").decode("utf-8-sig").strip():
                 reading.line = number
-                yield draft(reading, text, number)
+                yield draft(reading, row, number)
         except (*BROKEN, InvalidInput) as error:
             reading.problem(describe(error), number)
+    text.detach()
 
 
 def draft(reading: Reading, text: str, number: int) -> Draft:

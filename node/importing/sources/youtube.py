@@ -9,7 +9,7 @@ from xml.etree.ElementTree import ParseError
 
 from lanes.intake.drafts import Draft
 from node.importing.parsing.conversation import Context, Conversation
-from node.importing.parsing.decoding import moment
+from node.importing.parsing.decoding import as_text, moment
 from node.importing.parsing.reading import Reading
 from node.importing.sources.captions import Cue, cues
 from protocol.errors import InvalidInput
@@ -73,7 +73,7 @@ def read(reading: Reading, url: str) -> list[Draft]:
     except yt_dlp.utils.YoutubeDLError as error:
         reason = str(error).removeprefix("ERROR: ").strip().partition("\n")[0][:300]
         raise InvalidInput(f"yt-dlp could not fetch it ({reason}): check the address") from None
-    found = drafts(reading, info, _as_text(captions))
+    found = drafts(reading, info, _readable(captions))
     if not found and not reading.excluded:
         raise InvalidInput("its captions are empty, or in a form that memlane cannot read")
     spoken = spoken_languages(info)
@@ -170,11 +170,11 @@ def _check_size(progress: Info) -> None:
         raise InvalidInput(f"its captions are larger than {CAPTION_BYTES // MIB} MB")
 
 
-def _as_text(captions: str | bytes) -> str:
+def _readable(captions: str | bytes) -> str:
     from yt_dlp import utils
 
     try:
-        text = captions if isinstance(captions, str) else captions.decode("utf-8-sig")
+        text = captions if isinstance(captions, str) else as_text(captions)
         return str(utils.dfxp2srt(text.strip().encode())) if text.lstrip().startswith("<") else text
     except UnicodeError:
         raise InvalidInput("its captions are not UTF-8 text, so memlane cannot read them") from None
