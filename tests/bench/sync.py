@@ -10,9 +10,11 @@ import statistics
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
+from functools import partial
 
-from tests.bench.measuring import seconds, settle, shared_program, spread
-from tests.harness import Device
+from tests.bench.measuring import settle, shared_program, spread
+from tests.harness import Device, wait_until
 
 RECORDS = 20_000
 ROUNDS = 3
@@ -22,15 +24,32 @@ def record_text():
     return runpy.run_path(shared_program("syncthing-baseline")[1])["text"]
 
 
+def import_records(device, text):
+    for start in range(0, RECORDS, 5000):
+        device.import_rows({"body": text(n).decode()} for n in range(start, start + 5000))
+    settle(device)
+
+
+def capture_records(device, text):
+    """Each record gets an envelope of its own, as when an agent writes a turn at a time."""
+    for number in range(RECORDS):
+        device.capture(text(number).decode())
+    settle(device)
+
+
 def first_sync(source, joiner, role):
-    """Seconds from starting the `join` command until it ends, with everything there."""
+    """Seconds from starting the `join` command until both nodes have everything, searchable."""
     joiner.call("status")
     invited = source.call("invite", role=role)
-    took = seconds(joiner.run, "join", invited["code"], "--at", invited["addresses"][0], "--yes")
-    status = joiner.call("status")
-    [lane] = [lane for lane in status["lanes"] if lane["id"] == source.lane()["id"]]
-    assert lane["entries"] >= RECORDS and not lane["missing"]
-    assert role == "keeper" or (lane["shards"] >= RECORDS and not status["unindexed"])
+    started = time.perf_counter()
+    joiner.run("join", invited["code"], "--at", invited["addresses"][0], "--yes")
+    wait_until(lambda: not source.call("status")["unindexed"], 600, 0.01)
+    took = time.perf_counter() - started
+    for device in (source, joiner):
+        status = device.call("status")
+        [lane] = [lane for lane in status["lanes"] if lane["id"] == source.lane()["id"]]
+        assert lane["entries"] >= RECORDS and not lane["missing"]
+        assert role == "keeper" or (lane["shards"] >= RECORDS and not status["unindexed"])
     return took
 
 
@@ -49,28 +68,47 @@ def latency(source, receiver, text):
     return spread(samples)
 
 
+@contextmanager
+def scratch_device(name):
+    with tempfile.TemporaryDirectory() as folder:
+        device = Device(folder, name)
+        try:
+            yield device
+        finally:
+            device.stop()
+
+
+def per_second(timed):
+    return round(RECORDS / statistics.median(map(timed, range(ROUNDS))))
+
+
 def measure_memlane():
     text, result = record_text(), {}
-    with tempfile.TemporaryDirectory() as folder:
-        source = Device(folder, "source")
-        try:
-            for start in range(0, RECORDS, 5000):
-                source.import_rows({"body": text(n).decode()} for n in range(start, start + 5000))
-            settle(source)
-            for role in ("keeper", "admin"):
-                rates = []
-                for attempt in range(ROUNDS):
-                    joiner = Device(folder, f"{role}{attempt}")
-                    try:
-                        rates.append(RECORDS / first_sync(source, joiner, role))
-                        if role == "admin" and attempt == ROUNDS - 1:
-                            settle(joiner)
-                            result["latency_ms"] = latency(source, joiner, text)
-                    finally:
-                        joiner.stop()
-                result[f"{role}_per_second"] = round(statistics.median(rates))
-        finally:
-            source.stop()
+
+    def sync_from(source, role, attempt):
+        with scratch_device(f"{role}{attempt}") as joiner:
+            return first_sync(source, joiner, role)
+
+    def copy(_):
+        """The joiner has the records, so it copies them, sends them and erases its old lane."""
+        with scratch_device("inviter") as inviter, scratch_device("joiner") as joiner:
+            import_records(joiner, text)
+            took = first_sync(inviter, joiner, "admin")
+            assert len(joiner.call("status")["lanes"]) == 1
+            return took
+
+    with scratch_device("source") as source:
+        import_records(source, text)
+        for role in ("keeper", "admin"):
+            result[f"{role}_per_second"] = per_second(partial(sync_from, source, role))
+        with scratch_device("receiver") as receiver:
+            first_sync(source, receiver, "admin")
+            settle(receiver)
+            result["latency_ms"] = latency(source, receiver, text)
+    with scratch_device("source") as source:
+        capture_records(source, text)
+        result["singly_per_second"] = per_second(partial(sync_from, source, "admin"))
+    result["copy_per_second"] = per_second(copy)
     return result
 
 
