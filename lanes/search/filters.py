@@ -16,6 +16,9 @@ _OF_PROJECTS = (
     f"coalesce(nullif(origin.key ->> {_DOMAIN}, ''), origin.key ->> {_NAME})"
     f" COLLATE NOCASE IN {LISTED}"
 )
+# In a thread's key, a comma and the lane follow its name.
+_THREADS_NAMED = """(SELECT thread.id FROM json_each(?) CROSS JOIN thread
+    ON thread.key > value || ',' AND thread.key < value || '-')"""
 
 
 def visible(db: Connection, view: View, filters: Filters) -> Array:
@@ -46,8 +49,8 @@ def visible(db: Connection, view: View, filters: Filters) -> Array:
         (numbers,) = db.execute(f"SELECT group_concat(id) FROM {source}", parameters).fetchone()
         mask &= among(view[column], integers(numbers))
     if filters.other_than:
-        query = f"SELECT group_concat(id) FROM thread WHERE key ->> 0 IN {LISTED}"
-        mask &= ~among(view["thread"], integers(value(db, query, listed(filters.other_than))))
+        query = f"SELECT group_concat(id) FROM {_THREADS_NAMED}"
+        mask &= ~among(view["thread"], integers(value(db, query, _key_starts(filters.other_than))))
     amendments = view.amendments()
     mask[amendments] &= mask.take(view["shard"][amendments], mode="clip")
     return mask
@@ -58,11 +61,9 @@ def _label_queries(filters: Filters) -> list[tuple[str, str, list[str]]]:
         ("heading", "(SELECT heading AS id FROM tag WHERE name = ?)", [tag]) for tag in filters.tags
     ]
     if filters.thread:
-        # In a thread's key, a comma and the lane follow this.
-        start = listed([filters.thread]).removesuffix("]")
-        queries.append(("thread", "thread WHERE key > ? AND key < ?", [f"{start},", f"{start}-"]))
+        queries.append(("thread", _THREADS_NAMED, [_key_starts([filters.thread])]))
     if filters.threads is not None:
-        queries.append(("thread", f"thread WHERE key ->> 0 IN {LISTED}", [listed(filters.threads)]))
+        queries.append(("thread", _THREADS_NAMED, [_key_starts(filters.threads)]))
     aliases = {"domain": filters.domain_aliases, "project": filters.project_aliases}
     tests, values = [], []
     for field in ORIGIN_FIELDS:
@@ -76,6 +77,10 @@ def _label_queries(filters: Filters) -> list[tuple[str, str, list[str]]]:
     if tests:
         queries.append(("origin", f"origin WHERE {' AND '.join(tests)}", values))
     return queries
+
+
+def _key_starts(threads: Sequence[str]) -> str:
+    return listed([listed([thread]).removesuffix("]") for thread in threads])
 
 
 def _origin_values(field: str) -> str:

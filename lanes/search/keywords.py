@@ -1,6 +1,7 @@
 """BM25 over bodies and headings, computed in numpy so that filters come first."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from math import log
 from typing import NamedTuple
 
@@ -107,15 +108,34 @@ class Keywords:
         for shards, scores in found:
             np.add.at(self.total, shards, scores)
 
-    def with_phrase(self, words: Atom, limit: int = -1, near: Array | None = None) -> Array:
+    def with_phrase(self, words: Atom, limit: int = -1, only: set[int] | None = None) -> Array:
         """Return the shards that have these words in this order.
 
-        If `near` is given, shards that are not in it may be left out.
+        If `only` is given, bodies are searched in those parts alone.
         """
-        found = self._lookup.phrases("body", [words], limit, self._parts_of(near))
+        found = self._lookup.phrases("body", [words], limit, only)
         found = found[self._is_visible(found)]
         titled = self._under(self._lookup.phrases("heading", [words], limit))
         return distinct(self._view["shard"][np.concatenate([found, titled])])[0]
+
+    def has_phrase(self, words: Atom, shards: Array, likely: Array) -> Array:
+        """Return a mask of the shards with the phrase. One that is not `likely` may be missed."""
+        parts = self._parts_of(shards[likely])
+        if len(words) > 2:  # Its rarest pair of words is far quicker to find, and rules most out.
+            paired = self._lookup.phrases("body", [self._rarest_pair(words)], only=parts)
+            paired = paired[self._is_visible(paired)]
+            parts = set((paired[among(self._view["shard"][paired], shards)] // PART_IDS).tolist())
+        return among(shards, self.with_phrase(words, only=parts))
+
+    def _rarest_pair(self, words: Atom) -> Atom:
+        """A word that is no term is a stop word, and may be everywhere."""
+        counts = {
+            t.word: len(hits.shards) for t, hits in zip(self._asked, self.bodies, strict=True)
+        }
+        return min(
+            pairwise(words),
+            key=lambda pair: sum(counts.get(w.lower(), self.documents) for w in pair),
+        )
 
     def has_any(self, words: Iterable[str], shards: Array) -> Array:
         runs = [[word] for word in words]

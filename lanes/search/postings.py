@@ -121,5 +121,8 @@ def _summed(forms: Sequence[Postings]) -> Postings:
 
 
 def _joined(by_part: dict[int, Array]) -> Array:
-    runs = [rowids + np.intp(part * PART_IDS) for part, rowids in by_part.items() if len(rowids)]
-    return np.concatenate([np.zeros(0, np.intp), *runs])
+    ids, start = np.concatenate([NOWHERE[0], *by_part.values()], dtype=np.intp), 0
+    for part, rowids in by_part.items():
+        ids[start : start + len(rowids)] += part * PART_IDS
+        start += len(rowids)
+    return ids

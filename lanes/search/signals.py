@@ -143,7 +143,7 @@ def phrase(keywords: Keywords, question: Question, ids: Array, may_have_it: Arra
     if not question.wording[1:] or question.literal or not may_have_it.any():
         return np.zeros(len(ids))
     certainty = min(len(question.wording) / FULL_PHRASE, 1)
-    return certainty * among(ids, keywords.with_phrase(question.wording, near=ids[may_have_it]))
+    return certainty * keywords.has_phrase(question.wording, ids, may_have_it)
 
 
 def fullness(view: View, ids: Array) -> Array:

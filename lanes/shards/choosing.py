@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from itertools import product
 
 from lanes.index.documents import memory_in
 from lanes.index.reader import Reader
@@ -109,11 +108,11 @@ def dependents_of(reader: Reader, numbers: Sequence[int]) -> list[int]:
     for trail, shard in said:
         if shard.content.kind == MESSAGE and shard.content.role == "user" and shard.content.thread:
             prompts[trail.lane.number, shard.content.thread].append(shard)
-    for ((lane, thread), asked), kind in product(prompts.items(), SUMMARIES):
-        filters = Filters(lanes=[lane], thread=thread, kind=kind, retracted=True)
-        for trail, summary in _live(
-            reader, reader.search.timeline(reader.db, filters, "event", _ALL)
-        ):
+    for kind in SUMMARIES if prompts else ():
+        filters = Filters(threads=[thread for _, thread in prompts], kind=kind, retracted=True)
+        summaries = reader.search.timeline(reader.db, filters, "event", _ALL)
+        for trail, summary in _live(reader, summaries):
+            asked = prompts.get((trail.lane.number, summary.content.thread), ())
             if any(_repeats(summary.content.body, prompt.content.body) for prompt in asked):
                 found.append(trail.document)
     return found
