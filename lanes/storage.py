@@ -190,7 +190,7 @@ class Storage:
         """Run a query on the reader's thread, once the index has every acknowledged write and
         whatever has just arrived. It never waits for a long backlog."""
         await self.let_writes_finish()
-        if self._is_behind and not self.index.is_busy:
+        if self._is_behind and not self.index.is_busy and not self.index.queued:
             await self._refresh_index()
         return await self.peek(function, *args, **kwargs)
 
@@ -310,7 +310,8 @@ class Storage:
                 lane.has_doomed = False
             while rows := await self.on_log(self.log.due_rows, ERASED_AT_ONCE):
                 self._journals_dirty = True
-                await self.on_index(Index.purge, rows)
+                while await self.on_index(Index.purge, rows):
+                    await self.stand_aside()
                 await self.on_log(self.log.erase, rows)
             await self._clear_journals()
 
@@ -461,7 +462,7 @@ class Storage:
 
     async def _clear_journals(self) -> None:
         while self._journals_dirty and await self.on_index(Index.scrub):
-            pass
+            await self.stand_aside()
         for _ in range(1 if self.has_uncleared_journals else TRUNCATE_TRIES):
             if self._journals_dirty:
                 index_done = await self.on_index(Index.truncate_journal)

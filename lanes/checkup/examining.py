@@ -17,7 +17,7 @@ async def examine(storage: Storage) -> Examination:
             found.lanes += [] if lane.membership.erasing else [(lane.name, tally)]
         finder = credentials.Finder(storage.redactor)
         found.index = await thread.run(storage.index.problems)
-        found.index += await storage.on_index(indexing.search_problems)
+        found.index += await indexing.search_problems(storage)
         if wrong := await indexing.misindexed(storage, thread, finder.visit):
             found.index.append(f"shards that it has otherwise than the log: {wrong:,}")
         found.exposed = finder.found

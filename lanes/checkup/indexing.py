@@ -4,7 +4,6 @@ from functools import partial
 from itertools import zip_longest
 
 from lanes.index.documents import memory_in
-from lanes.index.follower import Index
 from lanes.index.reader import Reader
 from lanes.log.reader import Trail
 from lanes.log.walking import Visitor
@@ -15,8 +14,13 @@ from lanes.system.database import DatabaseThread
 _RECHECKED = 1000
 
 
-def search_problems(index: Index) -> list[str]:
-    return index.search.check(index.db)
+async def search_problems(storage: Storage) -> list[str]:
+    """This needs the index's own thread, so it goes in steps."""
+    found = []
+    for ids in await storage.on_index(lambda index: index.search.spans_to_check(index.db)):
+        await storage.stand_aside()
+        found += await storage.on_index(lambda index, ids: index.search.check(index.db, ids), ids)
+    return list(dict.fromkeys(found))
 
 
 async def misindexed(storage: Storage, thread: DatabaseThread, visit: Visitor) -> int:

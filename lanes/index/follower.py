@@ -6,6 +6,9 @@ Each step does the first of these that is due, and saves its `Progress` in the s
 2. The log lists rows whose meaning has changed, so their shards are read again.
 3. There are new rows, so the next span of them is read.
 
+Taking words out is slow. If a step would take out many, it queues their shards, which then go a few
+at a time, and the step is taken again.
+
 No step applies a change. It merges all of a shard's entries, and stores the result.
 An index that does not fit the log starts again.
 """
@@ -91,6 +94,7 @@ class Index:
         self.db: Connection = None
         # Shards that a caller has just written, and will expect to find. Any thread may add.
         self.awaited: deque[bytes] = deque()
+        self.queued: deque[list[int]] = deque()  # Each run of shards is to lose its words.
         self._bookmarks = BookmarkFile(path.parent, key, log, tell)
         if not path.exists() and last_row(log):
             tell("the index was missing, and is made afresh from the log")
@@ -191,12 +195,16 @@ class Index:
             if self.backlog(self._log.db) > near_rows:
                 self.is_busy = True
                 return False
+            if self.queued:
+                return False
             if not self.step():
                 break
         return True
 
     def step(self) -> bool:
         """Take one step, and say whether there was anything to do."""
+        if self._apply_queued():
+            return True
         log, before = self._log.db, self.progress
         end = last_row(log)  # Whatever is stored after this waits for the next step.
         keys = self._key_counts()
@@ -223,6 +231,8 @@ class Index:
                 after.row = span[1]
             else:
                 after.row = end
+            if self.queued:
+                return True
             self._save(after)
         self.progress, self.is_busy = after, end - after.row > NEAR_ROWS
         return True
@@ -232,28 +242,35 @@ class Index:
         shards = list(self.awaited)
         if not self.catch_up_if_near() and shards:
             with self.writing():
-                self._apply(self._readable().shards(shards))
+                self._apply(self._readable().shards(shards), may_queue=False)
                 self._save(self.progress)
         for _ in shards:
             self.awaited.popleft()
 
-    def purge(self, rows: Sequence[int]) -> None:
-        """Drop what these doomed rows put here, while the log can still say what that was."""
+    def purge(self, rows: Sequence[int]) -> bool:
+        """Drop what these doomed rows put here, while the log can still say what that was.
+
+        This takes one short step, and must be called again for as long as it returns True.
+        """
+        if self._apply_queued():
+            return True
         with self.writing():
             self._apply(self._readable().touched_by(rows))
+        return bool(self.queued)
 
     def purge_some_of(self, lane: Lane) -> bool:
         with self.writing():
-            landmarks.remove_lane(self.db, lane.number)
-            has_more = self.search.remove_some_of(self.db, self._log.bodies, lane.number)
-            landmarks.drop_unused_subthreads(self.db)
-            return has_more
+            removed = self.search.remove_some_of(self.db, self._log.bodies, lane.number)
+            landmarks.remove(self.db, removed)
+            return bool(removed)
 
     def improve(self, accessed: Sequence[int]) -> bool:
         """Take one short step of what can wait for a quiet moment, and say whether more remains."""
         with self.writing():
             if accessed:
                 self.search.note_access(self.db, accessed)
+            if self.search.pack(self.db):
+                return True
             embedded = self.search.embed(self.db, self._log.bodies, 256)
             return bool(embedded) or self.search.tidy(self.db)
 
@@ -270,7 +287,16 @@ class Index:
         open_lanes = {n: lane for n, lane in lanes if lane.id_key and not lane.membership.erasing}
         return LogReader(self._log.db, open_lanes)
 
-    def _apply(self, trails: Sequence[Trail]) -> None:
+    def _apply_queued(self) -> bool:
+        """Apply the next queued run, as the log now has it. Return False if there is none."""
+        if not self.queued:
+            return False
+        with self.writing():
+            self._apply(self._readable().documents(self.queued[0]), may_queue=False)
+        self.queued.popleft()
+        return True
+
+    def _apply(self, trails: Sequence[Trail], may_queue: bool = True) -> None:
         documents, live, gone, locked, opened = [], [], [], [], []
         for trail in trails:
             if shard := memory_in(trail):
@@ -284,6 +310,12 @@ class Index:
                     opened.append(entry.row)
                 else:
                     locked.append((entry.row, trail.lane.number))
+        body_rows = dict.fromkeys(gone, 0) | {
+            d.id: d.body_row for d in documents if d.id == d.shard
+        }
+        if may_queue and len(steps := self.search.erasing_steps(self.db, body_rows)) > 1:
+            self.queued.extend(steps)
+            return
         self.search.remove(self.db, self._log.bodies, gone)
         landmarks.remove(self.db, gone)
         self.search.put(self.db, self._log.bodies, documents)

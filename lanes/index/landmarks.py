@@ -90,15 +90,10 @@ def remove(db: Connection, shards: Sequence[int]) -> None:
     if shards:
         for table in _BY_SHARD:
             db.execute(f"DELETE FROM {table} WHERE shard IN {LISTED}", (listed(shards),))
-        drop_unused_subthreads(db)
+        _drop_unused_subthreads(db)
 
 
-def remove_lane(db: Connection, lane: int) -> None:
-    for table in _BY_SHARD:
-        db.execute(f"DELETE FROM {table} WHERE lane = ?", (lane,))
-
-
-def drop_unused_subthreads(db: Connection) -> None:
+def _drop_unused_subthreads(db: Connection) -> None:
     """The search index gives a dropped thread's number to the next new one."""
     db.execute("DELETE FROM subthread WHERE label NOT IN (SELECT id FROM thread)")
 

@@ -5,7 +5,6 @@ rewriting a chunk. The writer changes the arrays in place and readers take no lo
 is hidden until its transaction commits, and a change or removal shows a moment early.
 """
 
-from collections import deque
 from mmap import ACCESS_COPY, mmap
 from typing import Any
 
@@ -54,6 +53,7 @@ RECORD = np.dtype(
 NAMES: tuple[str, ...] = RECORD.names or ()
 BODY_COLUMNS = list(NAMES[NAMES.index("digest") :])
 
+ALL_IDS = range(2**31)
 CHUNK = 2048
 WORTH_A_CHUNK = 128
 FEW_VALUES = 6  # Comparing a column with this many values is quicker than looking each cell up.
@@ -86,20 +86,22 @@ class View:
 
 
 class Columns:
-    def __init__(self, db: Connection) -> None:
+    def __init__(self, db: Connection, ids: range = ALL_IDS) -> None:
+        """Only `ids` are read from the file. They must be whole chunks."""
         self._arrays = {name: np.zeros(0, RECORD[name]) for name in NAMES}
         # These two follow from `shard`, and are not saved.
         self._arrays |= {"committed": np.zeros(0, bool), "is_shard": np.zeros(0, bool)}
         self.view = View(self._arrays, 0)
         self._written: list[Array] = []
         self._touched_threads: list[Array] = []
-        self.changed_threads: deque[Array] = deque(maxlen=256)
-        self._load(db)
+        self.changed_threads: set[int] = set()  # The reader empties this.
+        self._load(db, ids.start, ids.stop)
 
-    def _load(self, db: Connection) -> None:
-        (last,) = db.execute("SELECT max(number) FROM chunk").fetchone()
+    def _load(self, db: Connection, start: int, end: int) -> None:
+        chunks, bounds = "chunk WHERE number >= ? AND number < ?", (start // CHUNK, end // CHUNK)
+        (last,) = db.execute(f"SELECT max(number) FROM {chunks}", bounds).fetchone()
         self._grow(((last or 0) + 1) * CHUNK)
-        for number, packed in db.execute("SELECT number, columns FROM chunk"):
+        for number, packed in db.execute(f"SELECT number, columns FROM {chunks}", bounds):
             data, offset = decompressed(packed), len(NAMES)
             for name, used in zip(NAMES, data, strict=False):
                 if used:
@@ -108,6 +110,8 @@ class Columns:
                     offset += values.nbytes
         ids, records = db.execute(
             "SELECT group_concat(id), unhex(group_concat(hex(record), '')) FROM unpacked"
+            " WHERE id >= ? AND id < ?",
+            (start, end),
         ).fetchone()
         if ids:
             self._assign(integers(ids), np.frombuffer(records, RECORD))
@@ -193,7 +197,8 @@ class Columns:
     def publish(self) -> None:
         for ids in self._written:
             self._arrays["committed"][ids] = self._arrays["shard"][ids] != 0
-        self.changed_threads.extend(self._touched_threads)
+        for threads in self._touched_threads:
+            self.changed_threads.update(threads[threads != 0].tolist())
         self._written, self._touched_threads = [], []
 
 

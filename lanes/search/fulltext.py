@@ -20,6 +20,7 @@ Row = tuple[int, str]
 PART_IDS = 1 << 16
 # Secure deletion costs milliseconds a row. Past this many, rewriting the part is quicker.
 BULK = 256
+SECURED_AT_ONCE = 16
 MERGE_PAGES = 96
 _FILLER = [(PART_IDS, "x")]
 _SETTINGS = [
@@ -73,6 +74,16 @@ def delete(db: Connection, kind: Kind, rows: Sequence[Row]) -> None:
                 needs = State.MERGED
         _note_change(db, kind, part, needs)
         _drop_packed(db, kind, part, run)
+
+
+def deletion_steps(ids: list[int]) -> list[list[int]]:
+    """Split ascending ids into runs that `delete` is quick with: a few, or just enough for bulk."""
+    steps: list[list[int]] = []
+    for _, grouped in groupby(ids, lambda id_: id_ // PART_IDS):
+        run = list(grouped)
+        count = len(run) // BULK or -(-len(run) // SECURED_AT_ONCE)
+        steps += (run[n * len(run) // count : (n + 1) * len(run) // count] for n in range(count))
+    return steps
 
 
 def clear(db: Connection, kind: Kind, part: int) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from lanes.search.columns import Array, integers
 from lanes.search.compressing import compressed, decompressed
-from lanes.search.fulltext import State, table_of
+from lanes.search.fulltext import table_of
 from lanes.system.database import Connection, value
 
 WORTH_PACKING = 64  # A term is packed if this many documents of a part have it.
@@ -23,9 +23,9 @@ NOWHERE: Postings = np.zeros(0, np.uint16), np.zeros(0, np.uint8)
 def pack_some(db: Connection) -> bool:
     """Pack the next few terms of a full part. Return False if there were none to look at."""
     query = """SELECT number, packed_to FROM part
-        WHERE kind = 'body' AND state = ? AND packed_to NOT NULL
+        WHERE kind = 'body' AND packed_to NOT NULL
         AND number < (SELECT max(number) FROM part WHERE kind = 'body') LIMIT 1"""
-    for part, term in db.execute(query, (int(State.MERGED),)).fetchall():
+    for part, term in db.execute(query).fetchall():
         deadline = time.monotonic() + STEP_SECONDS
         while term is not None and time.monotonic() < deadline:
             term = _pack_next(db, part, term)

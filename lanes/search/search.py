@@ -2,12 +2,12 @@
 
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from lanes.search import briefing, fulltext, kin, labels, packing, schema, vectors, writer
-from lanes.search.columns import NAMES, Array, Columns, View, integers
+from lanes.search import briefing, checking, fulltext, kin, labels, packing, schema, vectors, writer
+from lanes.search.columns import ALL_IDS, Array, Columns, View
 from lanes.search.filters import tally_projects, visible
 from lanes.search.keywords import Keywords
 from lanes.search.models import Loader, Model
@@ -74,9 +74,19 @@ class Search:
         if shards:
             writer.remove(db, self._columns(db), bodies, shards)
 
-    def remove_some_of(self, db: Connection, bodies: BodyReader, lane: int) -> bool:
-        """Take one short step of removing a lane. Return False if nothing of it was left."""
+    def remove_some_of(self, db: Connection, bodies: BodyReader, lane: int) -> list[int]:
+        """Take one short step of removing a lane. Return the documents that went, if any."""
         return writer.remove_some_of(db, self._columns(db), bodies, lane)
+
+    def erasing_steps(self, db: Connection, body_rows: Mapping[int, int]) -> list[list[int]]:
+        """Group those shards that are to lose their words, so that each group takes a short time.
+
+        `body_rows` has the row that is to be each shard's body, or 0 for none.
+        """
+        view = self._columns(db).view
+        ids, rows = (np.fromiter(each, np.int64) for each in (body_rows, body_rows.values()))
+        indexed = view["body_row"].take(ids, mode="clip") * (ids < view.size)
+        return fulltext.deletion_steps(sorted(ids[(indexed != 0) & (indexed != rows)].tolist()))
 
     def note_access(self, db: Connection, shards: Sequence[int]) -> None:
         writer.note_access(db, self._columns(db), shards)
@@ -90,11 +100,13 @@ class Search:
         model = self._model(db)
         return vectors.embed_some(db, self._columns(db), bodies, model, limit) if model else 0
 
+    def pack(self, db: Connection) -> bool:
+        """Take one small step of packing postings. Return False if there was none to take."""
+        return packing.pack_some(db)
+
     def tidy(self, db: Connection) -> bool:
         """Take one small step of upkeep, and return whether more remains."""
         if self._columns(db).pack_some(db) or fulltext.merge(db, fulltext.State.GROWN):
-            return True
-        if packing.pack_some(db):
             return True
         if self._model(db) is None and self._loader.is_loading(vectors.STEP_SECONDS):
             return True
@@ -112,20 +124,12 @@ class Search:
         """Give back memory that an idle node does not need."""
         self._loader.rest()
 
-    def check(self, db: Connection) -> list[str]:
+    def check(self, db: Connection, ids: range = ALL_IDS) -> list[str]:
         """Describe the faults that SQLite's own check, which covers the word tables, cannot see."""
-        problems = []
-        view, saved = self._columns(db).view, Columns(db).view
-        differs = any(view[n][: saved.size].tobytes() != saved[n].tobytes() for n in NAMES)
-        if differs or view["shard"][saved.size :].any():
-            problems.append("the saved columns differ from those in use")
-        expected = {table: np.setdiff1d(view[table], [0]) for table in labels.LABEL_TABLES}
-        expected["vector"] = np.flatnonzero(view["model"])
-        for table, ids in expected.items():
-            stored = integers(value(db, f"SELECT group_concat(id) FROM {table}"))
-            if strays := len(np.setxor1d(ids, stored)):
-                problems.append(f"{table}: {strays} rows are missing or belong to no document")
-        return problems
+        return checking.problems(db, self._columns(db).view, ids)
+
+    def spans_to_check(self, db: Connection) -> list[range]:
+        return checking.spans(self._columns(db).view)
 
     # The reader thread calls these.
 

@@ -30,10 +30,8 @@ class Neighbours:
 
     def refresh(self, columns: Columns) -> View:
         """Catch up with the writer, and return the view that the neighbours now fit."""
-        queue = columns.changed_threads
-        changed = [queue.popleft() for _ in range(len(queue))]
-        # The queue may have overflowed, even while it was being emptied.
-        everything = not len(self.before) or 2 * len(changed) > (queue.maxlen or 0)
+        waiting, everything = columns.changed_threads, not len(self.before)
+        changed = [waiting.pop() for _ in range(len(waiting))]
         view = columns.view
         if missing := view.size - len(self.before):
             self.before, self.after, self.prompt, self.answer = (
@@ -42,8 +40,7 @@ class Neighbours:
         if everything:
             self._join(view, view["thread"] != 0)
         elif changed:
-            threads = np.unique(np.concatenate(changed))
-            self._join(view, among(view["thread"], threads[threads != 0]))
+            self._join(view, among(view["thread"], np.array(changed)))
         return view
 
     def _join(self, view: View, members: Array) -> None:

@@ -16,7 +16,7 @@ from lanes.search.words import opening_label, searchable
 from lanes.system.database import Connection, insert_rows
 
 BODIES_AT_ONCE = 1024
-REMOVED_AT_ONCE, WORDLESS_AT_ONCE = 500, 4096
+WORDLESS_AT_ONCE = 4096
 NO_VECTOR = (0, 0, 0, 0, 0)
 
 
@@ -64,27 +64,29 @@ def remove(db: Connection, columns: Columns, bodies: BodyReader, shards: Sequenc
     _erase(db, columns, bodies, _family(columns.view, ids[known]))
 
 
-def remove_some_of(db: Connection, columns: Columns, bodies: BodyReader, lane: int) -> bool:
-    """Take one short step of removing a lane. Return False if nothing of it was left."""
+def remove_some_of(db: Connection, columns: Columns, bodies: BodyReader, lane: int) -> list[int]:
+    """Take one short step of removing a lane. Return the documents that went, if any."""
     view = columns.view
     in_lane = view["lane"] == lane
     if not in_lane.any():
         columns.release_gaps()
-        return False
+        return []
     part = int(in_lane.argmax()) // PART_IDS
     start, end = part * PART_IDS, (part + 1) * PART_IDS
     ids = start + np.flatnonzero(in_lane[start:end])
     indexed = start + np.flatnonzero(view["length"][start:end])
     # If the lane fills this part, the part is emptied without reading any body again.
-    if len(indexed) and in_lane[indexed].all():
+    if (is_alone := in_lane[indexed].all()) and len(indexed):
         fulltext.clear(db, "body", part)
         records = columns.read(indexed)
         records["length"] = 0
         columns.write(db, indexed, records)
-    else:
-        step = REMOVED_AT_ONCE if len(indexed) else WORDLESS_AT_ONCE
-        _erase(db, columns, bodies, _family(view, ids[:step]))
-    return True
+    step = ids[:WORDLESS_AT_ONCE].tolist()
+    step = step if is_alone else fulltext.deletion_steps(step)[0]
+    family = _family(view, np.array(step))
+    _erase(db, columns, bodies, family)
+    removed: list[int] = family.tolist()
+    return removed
 
 
 def note_access(db: Connection, columns: Columns, shards: Sequence[int]) -> None:

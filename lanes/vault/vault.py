@@ -148,7 +148,8 @@ class Vault:
     async def forget(self, chosen: Iterable[Chosen]) -> int:
         """Erase what `choose.to_forget` chose, and return how many shards went."""
         storage, forgotten = self._storage, 0
-        for numbers in (batch for each in chosen for batch in batches(each.numbers, STEP)):
+        ordered = (sorted(each.numbers) for each in chosen)  # The index drops neighbours in bulk.
+        for numbers in (batch for each in ordered for batch in batches(each, STEP)):
             forgotten += await storage.on_log(forgetting.forget_numbered, storage.log, numbers)
         await storage.erase_due()
         return forgotten
@@ -291,6 +292,7 @@ class Vault:
         return Stored(captured.id.hex(), captured.status, redactions, [*filter(notes.get, notes)])
 
     def _warned(self, found: H) -> H:
-        is_behind = self._storage.index.is_busy or self._storage.is_index_failing
+        index = self._storage.index
+        is_behind = index.is_busy or index.queued or self._storage.is_index_failing
         found.warnings += [CATCHING_UP] if is_behind else []
         return found

@@ -5,7 +5,13 @@ import random
 import pytest
 
 from lanes.index.follower import Index
+from lanes.index.reader import Reader
+from lanes.index.views import Showing
+from lanes.search.fulltext import SECURED_AT_ONCE
+from lanes.search.types import Filters
+from lanes.shards import forgetting, writing
 from lanes.storage import Storage, VaultSettings
+from lanes.system.database import column
 from tests.lanes.vaults import forget, store
 
 
@@ -74,3 +80,29 @@ async def test_a_forgotten_word_does_not_stay_as_the_key_of_its_page(vault):
     assert chosen
     await forget(vault, [ids[numbers.index(number)] for number in chosen])
     assert await vault.on_index(stored_in, chosen) == []
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_many_shards_lose_their_words_in_steps_between_which_a_capture_is_found(
+    vault, restarts
+):
+    words = [f"zz{'bcdfghjkmn'[n % 10] * 4}{n}x" for n in range(5 * SECURED_AT_ONCE)]
+    ids, lane = await store(vault, *words), vault.log.named("personal")
+    await settle(vault)
+    await vault.on_log(lambda: forgetting.forget(lane, [*writing.trails_of(lane, ids).values()]))
+    for _ in range(2):
+        await vault.on_index(Index.step)
+
+    vault.expect(*await store(vault, "just captured"))
+    shown = await vault.read(Reader.timeline, Filters(), "learned", Showing(), 100)
+    assert [hit.body for hit in shown] == ["just captured"]
+    left = await vault.peek(lambda reader: reader.search.counts(reader.db))
+    assert left == {lane.number: 4 * SECURED_AT_ONCE + 1}
+
+    if restarts:
+        vault.index.queued.clear()
+    await vault.erase_due()
+    query = "SELECT DISTINCT term FROM body_words0_at"
+    assert await vault.on_index(lambda index: column(index.db, query)) == ["captur", "just"]
+    await vault.catch_up()
+    assert await vault.peek(lambda reader: reader.index.backlog(reader.log.db)) == 0

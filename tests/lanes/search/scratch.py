@@ -95,7 +95,8 @@ class Scratch:
         busy = True
         while busy:
             with self.transaction() as db:
-                busy = self.search.embed(db, self.bodies, 256) or self.search.tidy(db)
+                search = self.search
+                busy = search.pack(db) or search.embed(db, self.bodies, 256) or search.tidy(db)
 
     def rank(self, text, limit=10, near_domain="", prefix=False, now=NOW, **filters):
         options = {"limit": limit, "now": now, "near_domain": near_domain, "prefix": prefix}

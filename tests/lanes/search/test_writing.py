@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from lanes.search import StaleIndex
-from lanes.search.fulltext import BULK, PART_IDS
+from lanes.search.fulltext import BULK, PART_IDS, SECURED_AT_ONCE, deletion_steps
 from lanes.search.types import Filters, Link
 from tests.lanes.search.scratch import Scratch, document
 from tests.model import PACKAGE, needs_model
@@ -184,3 +184,27 @@ assert not search.unembedded(db)
 print(bool(static_model.cache_info().currsize))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize("id_", [3, PART_IDS, 2 * PART_IDS + 5])
+@pytest.mark.parametrize("table", ["vector", "unpacked", "origin"])
+def test_checking_in_spans_notices_what_one_whole_check_does(index, id_, table):
+    def in_spans():
+        spans = index.search.spans_to_check(index.writer)
+        return [said for ids in spans for said in index.search.check(index.writer, ids)]
+
+    index.put(*(document(n, "a car") for n in {id_, 1, *range(PART_IDS + 3000, PART_IDS + 3200)}))
+    index.settle()
+    assert in_spans() == []
+    index.writer.execute(f"DELETE FROM {table} WHERE id = ?", (1 if table == "origin" else id_,))
+    assert len(in_spans()) == 1
+    assert in_spans() == index.search.check(index.writer)
+
+
+@pytest.mark.parametrize("count", [1, 16, 17, BULK - 1, BULK, 2 * BULK - 1, 1000])
+def test_each_step_of_a_deletion_is_small_or_in_bulk(count):
+    ids = [*range(1, count + 1), PART_IDS + 1]
+    *steps, last = deletion_steps(ids)
+    assert ([id_ for step in steps for id_ in step], last) == (ids[:-1], ids[-1:])
+    sizes = range(BULK, 2 * BULK) if count >= BULK else range(1, SECURED_AT_ONCE + 1)
+    assert all(len(step) in sizes for step in steps)
