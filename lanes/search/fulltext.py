@@ -20,7 +20,7 @@ Row = tuple[int, str]
 PART_IDS = 1 << 16
 # Secure deletion costs milliseconds a row. Past this many, rewriting the part is quicker.
 BULK = 256
-SECURED_AT_ONCE = 16
+SECURED_AT_ONCE = 8
 MERGE_PAGES = 96
 _FILLER = [(PART_IDS, "x")]
 _SETTINGS = [

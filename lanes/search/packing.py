@@ -1,6 +1,6 @@
 """Common terms' postings in the full parts, stored in a form that is read in one piece.
 
-FTS5 gives a term's occurrences one row at a time, which takes twenty times as long. A packed row
+FTS5 gives a term's occurrences one row at a time, which takes many times as long. A packed row
 is only a copy: `fulltext` deletes it when the term changes, and tidying packs it again.
 """
 

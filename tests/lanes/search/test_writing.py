@@ -201,7 +201,7 @@ def test_checking_in_spans_notices_what_one_whole_check_does(index, id_, table):
     assert in_spans() == index.search.check(index.writer)
 
 
-@pytest.mark.parametrize("count", [1, 16, 17, BULK - 1, BULK, 2 * BULK - 1, 1000])
+@pytest.mark.parametrize("count", [1, 8, 9, BULK - 1, BULK, 2 * BULK - 1, 1000])
 def test_each_step_of_a_deletion_is_small_or_in_bulk(count):
     ids = [*range(1, count + 1), PART_IDS + 1]
     *steps, last = deletion_steps(ids)
