@@ -1,10 +1,12 @@
 """The inviter's side of pairing."""
 
+import asyncio
 import logging
 import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 
 from lanes.log.lane import Lane
 from lanes.vault import Vault
@@ -34,6 +36,8 @@ class Invitations:
         return any(not invitation.refusal(time.time()) for invitation in self._by_slot.values())
 
     async def open(self, lane: Lane, role: Role) -> str:
+        # The key exchange is slow to import, and the joiner should not wait for that.
+        await asyncio.to_thread(import_module, "spake2")
         self._by_slot = self._recent()
         self.used_by = {slot: name for slot, name in self.used_by.items() if slot in self._by_slot}
         if len(self.still_open()) >= OPEN_AT_ONCE:
