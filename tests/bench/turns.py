@@ -38,7 +38,7 @@ def one_turn(device, writer, number):
     take_in(device, writer)
     found = device.bodies(f"zebra{number}")
     spent = (time.perf_counter() - started) * 1000, (bytes_read(device) - before) / 1000
-    assert f"Part zebra{number} is fine." in found
+    assert f"Part zebra{number} is fine." in " ".join(found)
     return spent
 
 
