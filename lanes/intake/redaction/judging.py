@@ -59,6 +59,8 @@ _OTHER_SCRIPT = Lazy(f"[{OTHER_LETTERS}]")
 # In a sentence, only a number at the end sets a Chinese or Japanese password apart from words.
 _ENDS_IN_NUMBER = Lazy(r"[^,(:]{2,16}?[0-9０-９]{3,}[!#$*@]*(?:です)?")
 _JOINED_WORDS = Lazy(r"[a-z]{3,9}(?:-[a-z]{3,9}){3,7}")
+# A form's label in another language is words alone, so this sets a password apart from one.
+_JOINED_BY_SYMBOL = Lazy(r"(?u:\w)[-+._=~]+(?u:\w)")
 _MIXED = Lazy(r"(?=[^A-Za-z]*+.)(?:\D*+\d|.*[!@#$%^&*](?<=\w.)[!@#$%^&*]*\w)")
 _MACHINE_MADE = Lazy(r"[\w+/=.~:|%!@#$^&*-]+")
 _IDENTIFIER = Lazy(r"(?i)(?:[a-z]+[-_:/.])*[0-9a-f-]+|[0-9A-Z]{26}|(?:[a-z]{2,8}_)+01\w+|.*:.*")
@@ -215,7 +217,10 @@ def _could_be_human_chosen(value: str, hint: Hint, place: Place) -> bool:
             return hint is Hint.SECRET and value.isalpha()
         return place is Place.LITERAL or not _VARIABLE.re.fullmatch(value)
     if place is Place.LITERAL:
-        return not plain or (value.isascii() and not generic)
+        is_label = not value.isascii() and (
+            not _JOINED_BY_SYMBOL.re.search(value) or INTERFACE_TEXT.re.search(value)
+        )
+        return not plain or not (generic or is_label)
     if len(value) < 6:
         return False
     return not (_VARIABLE.re.fullmatch(value) and (generic or "_" in value))
