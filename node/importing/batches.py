@@ -18,6 +18,7 @@ from node.importing.parsing.places import Home
 from node.importing.parsing.reading import Reading, describe
 from node.importing.rules import Rules, redactor_for
 from node.importing.sources import source
+from node.importing.typed_secrets import TypedSecrets
 from node.importing.types import PROBLEMS, Problem
 from protocol.errors import InvalidInput
 from protocol.limits import MIB
@@ -91,6 +92,7 @@ class _Run:
             self.projects.is_upgrading = task.is_upgrade
             self.cached_project.cache_clear()
         name = "input" if task.kind == "rows" else task.target
+        typed, secrets = TypedSecrets(Path(name), before), before.secrets
         reading = Reading(
             before.tool,
             Path(name),
@@ -103,6 +105,7 @@ class _Run:
             state=before.state,
             messages=before.messages,
             outcomes=self.job.settings.outcomes,
+            repeated=typed.unknown,
         )
         if task.warning:
             self._warn(task.warning)
@@ -114,9 +117,10 @@ class _Run:
                 if task.kind == "history":
                     draft.user = local_user()
                 began.setdefault(draft.domain, 0 if draft.estimated else draft.event_time or 0)
-                redactions, is_empty = redactions + self._add(draft, reading), False
+                redactions, is_empty = redactions + self._add(draft, reading, typed), False
                 if self.shards >= BATCH_SHARDS or self.chars >= BATCH_CHARS:
                     yield self._take(self.done + min(reading.offset, task.size))
+            secrets = typed.bookmark(stamp, reading.state) if task.mark else {}
         except Exception as error:  # whatever one file holds, the others are still read
             reading.problem(failure := describe(error))
             self.batch.failure = Problem(name, 0, failure)
@@ -146,12 +150,13 @@ class _Run:
                 is_current=True,
                 failure=failure,
                 failures=before.failures + 1 if failure else 0,
+                secrets=secrets,
             )
 
-    def _add(self, draft: Draft, reading: Reading) -> int:
+    def _add(self, draft: Draft, reading: Reading, typed: TypedSecrets) -> int:
         """Put a draft's shards in the batch, and count their redactions."""
         try:
-            shards = prepare(draft, self.redactor, _secrets_typed_in(reading.path, draft.thread))
+            shards = prepare(draft, self.redactor, typed.of(draft.thread))
         except InvalidInput as error:
             reading.problem(str(error), reading.line)
             return 0
@@ -193,12 +198,6 @@ class _Run:
         self.batch.skipped += 1
         if len(self.batch.problems) < PROBLEMS:
             self.batch.problems.append(Problem(file, line, message))
-
-
-@lru_cache(maxsize=64)
-def _secrets_typed_in(path: Path, thread: str) -> dict[str, str]:
-    """These outlast a pass, since a live session is read in many. They are never written down."""
-    return {}
 
 
 def _drafts(task: Task, reading: Reading) -> Iterable[Draft]:

@@ -10,6 +10,15 @@ from node.importing.parsing.places import Stamp
 from node.importing.types import ImportSettings, Problem
 
 
+class SecretAt(Struct, array_like=True, gc=False):
+    """Where a secret stands in a history file, and the rule that found it."""
+
+    offset: int
+    size: int
+    is_escaped: bool  # It is written as in a JSON string.
+    rule: str
+
+
 class Mark(Struct, array_like=True, gc=False):
     """The bookmark of one history file."""
 
@@ -26,6 +35,7 @@ class Mark(Struct, array_like=True, gc=False):
     is_current: bool = False
     failure: str = ""  # This says why the latest pass did not reach the file's end.
     failures: int = 0  # This many passes in a row have failed.
+    secrets: dict[str, list[SecretAt]] = {}  # for each thread in which any was typed
 
 
 class Task(Struct, array_like=True, gc=False):

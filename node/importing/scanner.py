@@ -66,7 +66,7 @@ def history_tasks(
 
 def import_tasks(target: str, rules: Rules, marks: Mapping[str, Mark] | None) -> list[Task]:
     """With `marks`, an Aider history is bookmarked, and one that has grown is resumed."""
-    from node.importing.parsing.following import has_grown
+    from node.importing.parsing.following import intact_bytes
     from node.importing.sources import aider
     from node.importing.sources.files import within
 
@@ -91,7 +91,8 @@ def import_tasks(target: str, rules: Rules, marks: Mapping[str, Mark] | None) ->
     for task in tasks:
         if marks is not None and task.target.endswith(aider.FILE):
             mark, task.mark = marks.get(task.target), Mark("aider", is_current=True)
-            if mark and mark.rules in ("", rules.digest) and has_grown(task.target, mark.state):
+            is_current = mark and mark.rules in ("", rules.digest)
+            if mark and is_current and 0 < intact_bytes(Path(task.target), mark.state) < task.size:
                 task.mark, task.size = mark, task.size - mark.stamp[0]
     if passed_over := [each for each in passed_over if not rules.excludes_path(str(each))]:
         tasks[0].warning = _describe_passed_over(path, passed_over)

@@ -39,7 +39,7 @@ class GrowingDatabase:
 
     def __init__(self, reading: Reading, db: sqlite3.Connection) -> None:
         self._reading, self._db = reading, db
-        self._tables = reading.restore(dict[str, _Table])
+        self._tables = reading.restore(dict[str, _Table], by_thread=True)
 
     def sessions(self, table: str) -> dict[str, Seen]:
         return self._tables.setdefault(table, _Table()).sessions
@@ -78,6 +78,12 @@ class GrowingDatabase:
         saved.active = list(dict.fromkeys(reversed(written)))[:_ACTIVE_SESSIONS][::-1]
         saved.rows = dict(list(sums.items())[-WATCHED_ROWS:])
         return unchanged | changed
+
+    def repeat_if_asked(self, seen: Seen, thread: str) -> None:
+        """Call this before reading a session."""
+        if thread in self._reading.repeated:
+            self._reading.repeated.remove(thread)
+            seen.count, seen.checksum, seen.recent, seen.checkpoint = 0, 0, [], None
 
     def save(self) -> None:
         self._reading.messages = 0

@@ -24,6 +24,7 @@ C = TypeVar("C", bound=Context)
 
 LINE_BYTES = 64 * MIB
 _CHECKED_BYTES = 512
+_HELD_DRAFTS = 32
 
 Line = tuple[int, int]  # where a line starts: its offset and its number
 
@@ -165,19 +166,20 @@ def follow(
         replay.begin(place, place[1])
         conversation.position = place[1]
         handle(conversation, replay.context, record)
-        yield from replay.take_finished()
+        if len(conversation.drafts) > _HELD_DRAFTS:
+            yield from replay.take_finished()
     replay.begin(file.next_line, file.next_line[1])
     yield from replay.finish()
     file.save()
 
 
-def has_grown(path: str, state: bytes) -> bool:
-    """Whether a file is longer than a `GrowingFile` left it, and otherwise the same."""
+def intact_bytes(path: Path, state: bytes) -> int:
+    """Return how far a `GrowingFile` has read, or 0 if none has or the file did more than grow."""
     try:
         progress = msgspec.msgpack.decode(state, type=Progress)
-        return progress.end < file_stamp(path)[0] and _only_grew(Path(path), progress)
+        return progress.end if _only_grew(path, progress) else 0
     except (msgspec.DecodeError, OSError):
-        return False
+        return 0
 
 
 def _only_grew(path: Path, progress: Progress) -> bool:

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -94,12 +94,16 @@ class Reading:
     outcomes: Outcomes = "all"
     copies: bool = False  # read only what is left out as a copy, or as not the speaker's own words
     originals_too: bool = False  # with `copies`, read all the rest as well
+    # These threads must yield all their messages again. Each is taken out when it does.
+    repeated: set[str] = field(default_factory=set)
     offset: int = 0  # bytes consumed, where the source can tell
     line: int = 0  # of the latest draft, where the source can tell
 
     def beside(self, path: Path) -> "Reading":
         """Return a silent reading of another file. Its problems are reported when it is scanned."""
-        return replace(self, path=path, report=lambda message, line: None, state=b"")
+        return replace(
+            self, path=path, report=lambda message, line: None, state=b"", repeated=set()
+        )
 
     def problem(self, message: str, line: int = 0) -> None:
         self.strange += 1
@@ -113,7 +117,11 @@ class Reading:
             self.problem(describe(error), line)
             return None
 
-    def restore(self, shape: type[T]) -> T:
+    def restore(self, shape: type[T], by_thread: bool = False) -> T:
+        """Return the saved state. Unless the caller sees to `repeated` threads, they void it."""
+        if self.repeated and not by_thread:
+            self.state, self.restarted = b"", True
+            self.repeated.clear()
         try:
             return msgspec.msgpack.decode(self.state, type=shape)
         except msgspec.DecodeError:  # nothing saved, or saved by another version

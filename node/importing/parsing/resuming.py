@@ -10,10 +10,10 @@ The conversation is then read from its start.
 """
 
 from collections.abc import Callable
-from copy import copy
 from typing import Generic, TypeVar
 
 from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
 from lanes.intake.drafts import Draft
 from node.importing.parsing.conversation import AWAITED_LINES, Context, Conversation
@@ -23,8 +23,6 @@ from node.importing.parsing.tally import Tally
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Context)
-
-_HELD_DRAFTS = 32
 
 
 class EarlierChange(Exception):
@@ -86,7 +84,7 @@ class Replay(Generic[C]):
     def take_finished(self) -> list[Draft]:
         """Return new drafts that can change no more, so that a long pass need not hold them."""
         count = self._latest.drafts - self._taken if self._latest else 0
-        if count < _HELD_DRAFTS:
+        if not count:
             return []
         drafts = self.conversation.drafts[:count]
         del self.conversation.drafts[:count]
@@ -120,7 +118,7 @@ class Replay(Generic[C]):
             self._place,
             conversation.line,
             conversation.position,
-            copy(self.context),
+            replace(self.context),
             conversation.tally,
             len(conversation.tally.added),
             self._taken + len(conversation.drafts),

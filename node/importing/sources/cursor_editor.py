@@ -156,6 +156,7 @@ def _composers(
     changes = database.changes("cursorDiskKV", _ROW, lambda: dict(db.execute(_VERSIONS)))
     for chat, changed in changes.items():
         seen = database.sessions("cursorDiskKV")[chat]
+        database.repeat_if_asked(seen, chat)
         value = _value(db, "cursorDiskKV", f"composerData:{chat}")
         composer = (reading.decode(value, Composer) if value else None) or Composer()
         load = partial(_bubbles, reading, db, chat, composer, seen, changed)

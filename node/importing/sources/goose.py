@@ -84,6 +84,7 @@ def read(reading: Reading) -> Iterator[Draft]:
             is_hidden = session.get("session_type") == "hidden"
             if is_hidden or (name not in changes and seen.label == label):
                 continue
+            database.repeat_if_asked(seen, _thread(session))
             messages = resumed(seen, partial(_messages, db, reading, name, seen))
             context = Context(_thread(session))
             if session.get("session_type") == "sub_agent" and not seen.checkpoint:

@@ -187,6 +187,7 @@ def read_database(reading: Reading, revise: Revise | None = None) -> Iterator[Dr
                 if name not in changes and seen.label == label:
                     continue
                 session.has_parent, seen.label = text_of(session.parentID) in sessions, label
+                database.repeat_if_asked(seen, name)
                 rows = partial(load, db, reading, name)
                 replay, messages = resumed(
                     seen, partial(_resume, reading, seen, rows, changes.get(name, set()), revise)

@@ -7,31 +7,46 @@ import os
 import random
 import sys
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 
 import msgspec
 import pytest
 from msgspec.structs import replace
 
-from lanes.intake.facts import TITLE
+from lanes.intake.facts import OUTCOME, TITLE
 from lanes.vault import Vault, VaultSettings
-from node.importing import Importer, ImportSettings, importer
-from node.importing.parsing import conversation, databases, resuming
+from node.importing import Importer, ImportSettings, importer, typed_secrets
+from node.importing.parsing import conversation, databases, following, resuming
 from protocol.errors import InvalidInput
 from protocol.limits import KIB, MIB
 from tests.node.importing.sources import writers
 from tests.node.importing.sources.shapes import take_in
-from tests.node.importing.sources.writers import LOGS, WRITERS, Log
+from tests.node.importing.sources.writers import (
+    LOGS,
+    WRITERS,
+    Aider,
+    CursorText,
+    CursorTranscript,
+    Log,
+)
 from tests.node.importing.support import Machine
 from tests.node.importing.test_closing import Home
 
 STORIES = int(os.environ.get("MEMLANE_FUZZ", 3))
-each_tool = pytest.mark.parametrize("tool", WRITERS, ids=lambda tool: tool.__name__)
+name_of = attrgetter("__name__")
+SECRETS = ("vexed.otter+kiln", "vexed\\otter+kiln", "vexed.ötter+kiln")
+each_tool = pytest.mark.parametrize("tool", WRITERS, ids=name_of)
 
 
 def touch(writer, tick):
     """Writes can come within one tick of the file system's clock."""
     os.utime(writer.path, (1_772_614_800 + tick,) * 2)
+
+
+def restart(machine):
+    typed_secrets._memory.cache_clear()
+    machine.restart()
 
 
 def shards(machine):
@@ -68,7 +83,7 @@ def rewrite(writer, rng):
 async def test_reading_as_it_grows_equals_reading_it_whole_each_time(tool, tmp_path, monkeypatch):
     for module in (conversation, resuming):
         monkeypatch.setattr(module, "AWAITED_LINES", 30)
-    monkeypatch.setattr(resuming, "_HELD_DRAFTS", 2)
+    monkeypatch.setattr(following, "_HELD_DRAFTS", 2)
     monkeypatch.setattr(databases, "WATCHED_ROWS", 20)
     monkeypatch.setattr(databases, "LONG_SESSION", 5)
     for seed in range(STORIES):
@@ -104,6 +119,8 @@ async def test_a_new_turn_reads_no_more_of_a_long_history(tool, tmp_path, monkey
     monkeypatch.setattr(importer, "THREAD_BYTES", 100 * MIB)
     monkeypatch.setattr(databases, "WATCHED_ROWS", 20)
     writer, machine = tool(tmp_path), Machine(tmp_path)
+    if isinstance(writer, Log):
+        writer.prompt(f"Use DB_PASSWORD={SECRETS[0]} for this")
     for number in range(200):
         writer.turn(number, "x" * 20 * KIB)
     writer.flush()
@@ -115,12 +132,33 @@ async def test_a_new_turn_reads_no_more_of_a_long_history(tool, tmp_path, monkey
         writer.turn(number)
         writer.flush()
         touch(writer, number)
-        machine.restart()
+        restart(machine)
         before, offered = bytes_read(), machine.sink.offered
         await take_in(machine, writer.path)
         assert bytes_read() - before < 250 * KIB
         assert machine.sink.one(f"Part {number} is fine") and machine.sink.offered - offered <= 4
     assert sum(map(len, machine.sink.saved.values())) < 8 * KIB
+
+
+@pytest.mark.parametrize(
+    "tool", [t for t in WRITERS if t not in (CursorTranscript, CursorText, Aider)], ids=name_of
+)
+@pytest.mark.parametrize("secret", SECRETS, ids=["plain", "escaped", "accented"])
+async def test_a_secret_typed_before_a_restart_stays_out_of_later_output(tool, secret, tmp_path):
+    writer, machine = tool(tmp_path), Machine(tmp_path)
+    writer.prompt(f"Use DB_PASSWORD={secret} for this")
+    for number in range(9):
+        writer.turn(number, f"rejected {secret} for app")
+        writer.flush()
+        touch(writer, number)
+        if number % 2:
+            restart(machine)
+        offered = machine.sink.offered
+        await machine.scan()
+    outcomes = [content.body for content in machine.sink.of_kind(OUTCOME)]
+    assert len(outcomes) == 9 and all("for app" in body for body in outcomes)
+    assert "kiln" not in str(outcomes) and b"kiln" not in b"".join(machine.sink.saved.values())
+    assert machine.sink.offered - offered <= 4  # Without a restart, nothing is read again.
 
 
 async def test_a_call_that_never_ends_does_not_hold_the_checkpoint_back(tmp_path):
@@ -150,7 +188,7 @@ async def test_lines_that_came_during_a_pass_do_not_make_the_next_start_again(tm
     assert machine.sink.offered == offered
 
 
-@pytest.mark.parametrize("tool", LOGS, ids=lambda tool: tool.__name__)
+@pytest.mark.parametrize("tool", LOGS, ids=name_of)
 @pytest.mark.parametrize("ending", [b"\r", b"\r\n"])
 async def test_other_line_ends_give_the_same_messages(tool, ending, tmp_path):
     said = []
