@@ -34,7 +34,7 @@ from lanes.log.walking import Visitor, shards_after
 from lanes.search import StaleIndex
 from lanes.search.models import Loader
 from lanes.shards import absorbing
-from lanes.system import allocator
+from lanes.system import allocator, precedence
 from lanes.system.database import (
     DatabaseError,
     DatabaseThread,
@@ -476,12 +476,15 @@ class Storage:
     async def _repairing(self, thread: DatabaseThread, work: Callable[[], T]) -> T:
         """The index is derived from the log, so damage to it is repaired by starting again."""
 
+        is_read = thread is self._read_thread
+
         def checked() -> T:
-            self._file.require_in_place()
-            return work()
+            with precedence.urgent() if is_read else nullcontext():
+                self._file.require_in_place()
+                return work()
 
         async def attempt() -> T:
-            with self._reads.one() if thread is self._read_thread else nullcontext():
+            with self._reads.one() if is_read else nullcontext():
                 return await thread.run(checked)
 
         await self._index_open.wait()

@@ -28,6 +28,7 @@ from lanes.search.types import (
     Tally,
 )
 from lanes.search.words import WORD, fold, paired
+from lanes.system import precedence
 from lanes.system.database import Connection, value
 
 
@@ -49,7 +50,9 @@ class Search:
     def _columns(self, db: Connection) -> Columns:
         """Return the columns. Whichever thread first needs them reads them from the file."""
         with self._loading:
-            self._loaded = self._loaded or Columns(db)
+            if not self._loaded:
+                with precedence.urgent():  # A read may be waiting for this.
+                    self._loaded = Columns(db)
             return self._loaded
 
     def _model(self, db: Connection) -> Model | None:

@@ -33,9 +33,11 @@ class Neighbours:
         waiting, everything = columns.changed_threads, not len(self.before)
         changed = [waiting.pop() for _ in range(len(waiting))]
         view = columns.view
-        if missing := view.size - len(self.before):
+        if (missing := view.size - len(self.before)) > 0:
+            spare = view.size // 32  # A long import would otherwise have every read copy them.
             self.before, self.after, self.prompt, self.answer = (
-                np.pad(a, (0, missing)) for a in (self.before, self.after, self.prompt, self.answer)
+                np.pad(array, (0, missing + spare))
+                for array in (self.before, self.after, self.prompt, self.answer)
             )
         if everything:
             self._join(view, view["thread"] != 0)

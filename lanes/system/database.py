@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 import aiosqlite
 import sqlcipher3
 
+from lanes.system import precedence
 from protocol.errors import MemlaneError
 
 P = ParamSpec("P")
@@ -38,14 +39,28 @@ class DatabaseThread(aiosqlite.Connection):
         return self._conn
 
     async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        result: T = await self._execute(function, *args, **kwargs)  # type: ignore[no-untyped-call]
+        def work() -> T:
+            with precedence.ordinary():
+                return function(*args, **kwargs)
+
+        result: T = await self._execute(work)  # type: ignore[no-untyped-call]
         return result
+
+
+class _Connection(sqlcipher3.Connection):  # type: ignore[misc]
+    """All long work runs statements every few milliseconds, so that is where it can pause."""
+
+    def execute(self, *arguments: object) -> Any:
+        precedence.give_way()
+        return super().execute(*arguments)
 
 
 def connect(path: Path | str, *settings: str) -> Connection:
     if isinstance(path, Path):
         path.touch(0o600)  # SQLite gives the journal files the same mode
-    db = sqlcipher3.connect(path, isolation_level=None, timeout=_BUSY_SECONDS, cached_statements=96)
+    db = sqlcipher3.connect(
+        path, isolation_level=None, timeout=_BUSY_SECONDS, factory=_Connection, cached_statements=96
+    )
     try:
         for setting in (
             *settings,

@@ -22,7 +22,7 @@ def record(event, **facts):
         file.write(json.dumps({"event": event, **facts}) + "\n")
 
 
-class WatchedConnection(sqlcipher3.Connection):
+class Watched:
     def close(self):
         """The settings are read last, so that a change at any time after opening shows."""
         path = self.execute("PRAGMA database_list").fetchone()[2]
@@ -31,8 +31,8 @@ class WatchedConnection(sqlcipher3.Connection):
         super().close()
 
 
-def connect(*arguments, **options):
-    return real_connect(*arguments, factory=WatchedConnection, **options)
+def connect(*arguments, factory=sqlcipher3.Connection, **options):
+    return real_connect(*arguments, factory=type("Connection", (Watched, factory), {}), **options)
 
 
 def fsync(descriptor):
