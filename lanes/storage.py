@@ -190,8 +190,7 @@ class Storage:
         """Run a query on the reader's thread, once the index has every acknowledged write and
         whatever has just arrived. It never waits for a long backlog."""
         await self.let_writes_finish()
-        if self._is_behind and not self.index.is_busy and not self.index.queued:
-            await self._refresh_index()
+        await self._index_arrivals()
         return await self.peek(function, *args, **kwargs)
 
     async def peek(
@@ -206,8 +205,9 @@ class Storage:
     async def survey(
         self, function: Callable[Concatenate[Reader, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Like `peek`, for a read that may take long. It has a reader of its own, and must not
+        """Like `read`, for one that may take long. It has a reader of its own, and must not
         rank, since the caches for ranking belong to the other one."""
+        await self._index_arrivals()
         if self.index.awaited:
             await self._refresh_index()
         await self.stand_aside()
@@ -364,6 +364,10 @@ class Storage:
             self._log_wake.set()
         if any(lane.membership.absorbs or lane.membership.erasing for lane in lanes):
             self._copy_wake.set()
+
+    async def _index_arrivals(self) -> None:
+        if self._is_behind and not self.index.is_busy and not self.index.queued:
+            await self._refresh_index()
 
     async def _refresh_index(self) -> None:
         try:

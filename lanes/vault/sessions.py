@@ -12,6 +12,8 @@ from lanes.search.types import Filters
 from lanes.storage import Storage
 
 __all__ = ["Asked", "Sessions", "sessions_asked", "split_actions"]
+# Asking for more than this, as an export does, is long work.
+_FEW_SESSIONS, _FEW_SHARDS = 100, 500
 
 
 class Sessions:
@@ -32,7 +34,8 @@ class Sessions:
         return await self._storage.read(listing.turns_that_changed, path, filters)
 
     async def newest(self, filters: Filters, limit: int, offset: int = 0) -> list[Session]:
-        return await self._storage.read(listing.sessions, filters, limit, offset)
+        ask = self._storage.read if limit <= _FEW_SESSIONS else self._storage.survey
+        return await ask(listing.sessions, filters, limit, offset)
 
     async def blame(self, path: str, filters: Filters, limit: int, offset: int = 0) -> list[Blamed]:
         return await self._storage.read(listing.blame, path, filters, limit, offset)
@@ -40,7 +43,8 @@ class Sessions:
     async def transcript(
         self, session: str, filters: Filters, reveal: int, page: tuple[int, int, str]
     ) -> Transcript:
-        return await self._storage.read(transcript, session, filters, reveal, page)
+        ask = self._storage.read if page[0] <= _FEW_SHARDS else self._storage.survey
+        return await ask(transcript, session, filters, reveal, page)
 
     async def handoff(self, session: str, filters: Filters) -> Handoff:
         """`session` is a whole id, as `threads` gives it."""

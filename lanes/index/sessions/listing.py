@@ -12,7 +12,7 @@ from lanes.index.sessions.outline import Outline, Scope
 from lanes.index.views import Blamed, Session
 from lanes.search import labels
 from lanes.search.columns import among, integers
-from lanes.search.schema import select
+from lanes.search.schema import LISTED, listed, select
 from lanes.search.types import Filters
 from lanes.system.database import batches, value
 
@@ -56,8 +56,9 @@ def turns_that_changed(reader: Reader, path: str, filters: Filters) -> list[int]
     numbers = np.flatnonzero(among(view["thread"], view["thread"][seen]) & view.shards())
     keys = [view[name][numbers] for name in ("position", "event_time", "thread")]
     numbers = numbers[np.lexsort(keys)]
-    query = "SELECT group_concat(shard) FROM landmark WHERE marks & ?"
-    starts = among(numbers, integers(value(reader.db, query, landmarks.REQUEST)))
+    query = f"SELECT group_concat(shard) FROM landmark WHERE marks & ? AND shard IN {LISTED}"
+    requests = value(reader.db, query, landmarks.REQUEST, listed(numbers.tolist()))
+    starts = among(numbers, integers(requests))
     turns = np.cumsum(starts | (np.diff(view["thread"][numbers], prepend=0) != 0))
     found: list[int] = numbers[among(turns, turns[among(numbers, seen)])].tolist()
     return found
