@@ -14,6 +14,7 @@ from lanes.search.fulltext import table_of
 from lanes.system.database import Connection, value
 
 WORTH_PACKING = 64  # A term is packed if this many documents of a part have it.
+RARE_AT_ONCE = 4096
 STEP_SECONDS = 0.01
 
 Postings = tuple[Array, Array]  # Postings are ascending ids, and how often each has the term.
@@ -58,15 +59,19 @@ def counted(rowids: Array) -> Postings:
 
 
 def _pack_next(db: Connection, part: int, after: str) -> str | None:
-    """Pack the first common term after this one, and return it."""
+    """Pack the next common term, if it is near. Return the last term looked at, if any is left."""
     table = table_of("body", part)
-    query = f"SELECT term FROM {table}_terms WHERE term >= ? AND doc >= ? LIMIT 1"
-    term: str | None = value(db, query, after + " ", WORTH_PACKING)
-    if term and not value(db, "SELECT 1 FROM packed WHERE part = ? AND term = ?", part, term):
-        rowids = value(db, f"SELECT group_concat(doc) FROM {table}_at WHERE term = ?", term)
-        data = _packed(counted(integers(rowids)))
-        db.execute("INSERT INTO packed VALUES (?, ?, ?)", (part, term, data))
-    return term
+    query = f"""SELECT term, doc FROM (SELECT term, doc, row_number() OVER () AS place
+        FROM {table}_terms WHERE term >= ?) WHERE doc >= ? OR place = ? LIMIT 1"""
+    # No term has a space, so this bound passes over just the one that was looked at.
+    for term, documents in db.execute(query, (f"{after} ", WORTH_PACKING, RARE_AT_ONCE)).fetchall():
+        is_packed = value(db, "SELECT 1 FROM packed WHERE part = ? AND term = ?", part, term)
+        if documents >= WORTH_PACKING and not is_packed:
+            rowids = value(db, f"SELECT group_concat(doc) FROM {table}_at WHERE term = ?", term)
+            data = _packed(counted(integers(rowids)))
+            db.execute("INSERT INTO packed VALUES (?, ?, ?)", (part, term, data))
+        return str(term)
+    return None
 
 
 def _packed(postings: Postings) -> bytes:

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from lanes.search.fulltext import BULK, PART_IDS
-from lanes.search.packing import WORTH_PACKING
+from lanes.search.packing import RARE_AT_ONCE, WORTH_PACKING
 from tests.lanes.search.scratch import document
 from tests.lanes.search.test_writing import stored_bytes
 
@@ -50,6 +50,7 @@ def test_packing_changes_no_answer_whatever_is_written_between(index):
 
 def test_only_full_parts_and_common_terms_are_packed(index):
     index.put(*(document(n, f"common rare{n % 2}") for n in range(1, WORTH_PACKING + 1)))
+    index.put(document(999, " ".join(f"a{n}" for n in range(2 * RARE_AT_ONCE))))
     index.settle()
     assert packed_terms(index) == set()
     index.put(document(PART_IDS, "later"))
