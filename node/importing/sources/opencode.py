@@ -160,7 +160,7 @@ def _read_tree(reading: Reading, storage: Path, name: str, session: Session) -> 
             messages.append(Stored(file.stem, message, None, [part for part in parts if part]))
     with reading.conversations() as conversations:
         seen = conversations.setdefault("", Seen())
-        if _may_be_fork(session, messages):
+        if _may_have_copies(session, messages, seen):
             _note_copies(seen, messages, _earlier_in_tree(reading.path, session, messages))
         yield from _drafts(Replay(reading, seen, Thread()), session, messages, seen.copied)
 
@@ -192,7 +192,7 @@ def read_database(reading: Reading, revise: Revise | None = None) -> Iterator[Dr
                 replay, messages = resumed(
                     seen, partial(_resume, reading, seen, rows, changes.get(name, set()), revise)
                 )
-                if not revise and not seen.checkpoint and _may_be_fork(session, messages):
+                if not revise and _may_have_copies(session, messages, seen):
                     _note_copies(seen, messages, _earlier_in_database(db, session, sessions))
                 yield from _drafts(replay, session, messages, seen.copied)
         database.save()
@@ -216,9 +216,10 @@ def _resume(
     return replay, messages
 
 
-def _may_be_fork(session: Session, messages: list[Stored]) -> bool:
+def _may_have_copies(session: Session, messages: list[Stored], seen: Seen) -> bool:
     """A fork names no origin. It opens with copies, which have new ids but their old times."""
-    first, created = messages[0].time if messages else None, moment(session.time.created)
+    first = next((each.time for each in messages if (each.time or 0) > seen.copied), None)
+    created = moment(session.time.created)
     if first and created:
         return first < created
     return bool(first and _FORK_TITLE.fullmatch(text_of(session.title)))
@@ -329,7 +330,7 @@ def _drafts(
     context.parent, context.is_subagent = text_of(session.parentID), bool(session.parentID)
     for each, place in zip(messages, _places(messages), strict=True):
         is_copy = 0 < (each.time or 0) <= copied
-        replay.begin(None if is_copy else place)
+        replay.begin(place)
         if is_copy != context.is_copy:
             conversation.end_turn()
             context.is_copy = is_copy
