@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 START_SECONDS = STOP_SECONDS = 60
 # A running node puts a missing or wrong node.json right in half of this time.
 REPAIR_SECONDS = 2.0
-POLL_SECONDS = 0.005
+# On Windows each look makes and deletes a lock's file, which holds up the node that is starting.
+POLL_SECONDS = 0.05 if sys.platform == "win32" else 0.005
 
 
 def node_lock(home: Path) -> "BaseFileLock":

@@ -93,8 +93,8 @@ def load_settings(home: Path, environ: Mapping[str, str]) -> Settings:
     """Read the settings, and refuse any mistake in their form."""
     path = home / "config.toml"
     try:
-        data = path.read_bytes() if path.exists() else b""
-        given = tomllib.loads(data.decode(encoding_of(data)))
+        text = path.read_text(encoding_of(path.read_bytes())) if path.exists() else ""
+        given = tomllib.loads(text)
         values = {key: converted(key, value) for key, value in given.items()}
     except (ValueError, OSError, InvalidInput) as error:
         raise InvalidInput(f"{path}: {error}") from None

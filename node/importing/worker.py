@@ -39,7 +39,7 @@ class Worker:
             _send(requests, msgspec.msgpack.encode(job))
             while frame := _receive(replies):
                 yield msgspec.msgpack.decode(frame, type=Batch)
-        except (EOFError, BrokenPipeError):
+        except (EOFError, OSError):  # Windows calls a broken pipe an invalid argument.
             raise MemlaneError(
                 "the process that reads histories stopped early; "
                 "what it had read is stored, so run the command again"
@@ -47,7 +47,7 @@ class Worker:
 
     def close(self) -> None:
         self._process.kill()
-        with suppress(BrokenPipeError), self._process:
+        with suppress(OSError), self._process:
             pass  # leaving the block closes the pipes and reaps the process
 
 
@@ -60,7 +60,10 @@ def main() -> None:
     sys.stdout = sys.stderr  # a library's stray print must not land among the frames
     _widen(replies)
     job = msgspec.msgpack.decode(_receive(requests), type=Job)
-    threading.Thread(target=_exit_with_node, daemon=True).start()
+    # On Windows a waiting read of stdin can hang the loading of a library. There the process ends
+    # when it next fails to send a batch.
+    if os.name == "posix":
+        threading.Thread(target=_exit_with_node, daemon=True).start()
     # The node stops taking batches while it indexes, and reading must go on meanwhile.
     sending = deque[Future[None]]()
     with suppress(BrokenPipeError, KeyboardInterrupt), ThreadPoolExecutor(1) as sender:

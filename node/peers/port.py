@@ -1,7 +1,7 @@
 """Opening and closing the peer port."""
 
 import asyncio
-import os
+import errno
 import socket
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -62,7 +62,7 @@ class Port:
             return self._bind()
         except (OSError, UnicodeError) as error:
             raise MemlaneError(
-                f"cannot listen for peers on {self._listen} ({_reason(error)}): "
+                f"cannot listen for peers on {self._listen} ({why_unbound(error)}): "
                 "set MEMLANE_LISTEN, or `listen` in config.toml, and restart the node"
             ) from None
 
@@ -86,11 +86,14 @@ def open_port(address: Address, setting: str) -> socket.socket:
         return listen_at(address)
     except (OSError, UnicodeError) as error:
         raise MemlaneError(
-            f"cannot listen on {address} ({_reason(error)}): change `{setting}` in config.toml, "
-            "and restart the node"
+            f"cannot listen on {address} ({why_unbound(error)}): change `{setting}` in "
+            "config.toml, and restart the node"
         ) from None
 
 
-def _reason(error: Exception) -> str:
-    number = getattr(error, "errno", None) or 0
-    return os.strerror(number) if number > 0 else "no such host"
+def why_unbound(error: Exception) -> str:
+    if not isinstance(error, OSError) or isinstance(error, socket.gaierror):
+        return "no such host"
+    if error.errno == errno.EADDRINUSE:  # Windows words this obscurely.
+        return "Address already in use"
+    return str(error.strerror).partition(" (while attempting")[0]

@@ -12,6 +12,7 @@ from aiohttp.typedefs import Handler, Middleware
 from node.client.connection import token_proof
 from node.operations.context import Context
 from node.operations.requests import REQUEST_BYTES
+from node.peers.port import why_unbound
 from node.server.metrics import Timings
 from node.server.monitoring import add_monitoring
 from node.server.routes import CALLER, add_api, errors_as_json, refusal
@@ -81,7 +82,7 @@ def _bind(node: Context) -> socket.socket:
         try:
             return socket.create_server(("127.0.0.1", port))
         except OSError as error:
-            reason = f"cannot serve the API on port {port} ({error.strerror}): change api_port"
+            reason = f"cannot serve the API on port {port} ({why_unbound(error)}): change api_port"
             raise MemlaneError(reason) from None
     remembered = node.home / "api.port"
     with suppress(OSError, ValueError, OverflowError):

@@ -5,6 +5,7 @@ Windows runs this at log-on with pythonw.exe, which has no window. Its one argum
 """
 
 import json
+import signal
 import sys
 import time
 from contextlib import suppress
@@ -26,7 +27,7 @@ def watch(file: Path) -> None:
         while (job := json.loads(file.read_bytes()))["variables"]["MEMLANE_HOME"] == str(home):
             with (home / "node.log").open("ab") as log:
                 node = spawn_detached([job["program"], "serve"], home, log, job["variables"])
-            if node.wait() == 0:
+            if node.wait() in (0, signal.SIGTERM):  # `down` ends a node that hangs with the second.
                 return
             time.sleep(RESTART_SECONDS)
 
