@@ -3,7 +3,9 @@
 import json
 import os
 import signal
+import stat
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +13,7 @@ from weakref import WeakSet
 
 from node.client.connection import Client, NodeUnavailable
 from node.client.process import node_lock, stop_node
+from node.common.command_lines import join_words
 from node.common.home import program
 
 # What a child may inherit: nothing that leads to the real home or to an agent's history.
@@ -26,6 +29,23 @@ def wait_until(condition, seconds=30.0, interval=0.02):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(interval)
     return result
+
+
+def files_holding(folder, text):
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    if IS_WINDOWS:  # It refuses to read what is locked, and these files hold no text.
+        files = [path for path in files if not path.name.endswith((".lock", "-shm"))]
+    return [path.name for path in files if text.encode() in path.read_bytes()]
+
+
+def python_command(script):
+    """Return a command for `exec` that runs on every system."""
+    return join_words([sys.executable, "-I", "-S", "-X", "utf8", "-c", script])
+
+
+def has_mode(path, mode):
+    """Windows has no modes. tests/windows checks what guards a home there."""
+    return IS_WINDOWS or stat.S_IMODE(path.stat().st_mode) == mode
 
 
 class Rebuilds:
@@ -140,8 +160,7 @@ class Device:
         return other.call("join", code=invited["code"], at=invited["addresses"][0], yes=True)
 
     def files_holding(self, text):
-        files = [path for path in self.home.rglob("*") if path.is_file()]
-        return [path.name for path in files if text.encode() in path.read_bytes()]
+        return files_holding(self.home, text)
 
     @property
     def pid(self):
@@ -179,7 +198,7 @@ class Device:
         if is_orderly:
             stop_node(self.home)
         else:
-            processes[0].kill()
+            os.kill(pid, 9)
         psutil.wait_procs(processes, 60)
 
     def kill(self):

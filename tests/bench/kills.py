@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
 
 
 def kill_now(device):
-    os.kill(device.pid, signal.SIGKILL)
+    os.kill(device.pid, 9)  # This is SIGKILL, for which Windows has no name.
 
 
 def keep_writing(device, label, acknowledged, stop):

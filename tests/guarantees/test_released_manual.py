@@ -7,6 +7,7 @@ python -m tests.guarantees.test_released_manual NAME PROGRAM REFERENCE
 import json
 import re
 import shlex
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -110,6 +111,7 @@ def lost(released, found):
 
 
 @pytest.mark.parametrize("release", sorted(path.name for path in RELEASES.iterdir()))
+@pytest.mark.skipif(not shutil.which("git"), reason="the manual has exec run git")
 def test_it_keeps_working(device, release):
     released = json.loads((RELEASES / release / "manual.json").read_text())
     reference = RELEASES.parents[2] / "docs/cli.md"

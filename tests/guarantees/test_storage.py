@@ -87,6 +87,7 @@ def test_an_index_opens_only_with_the_key_of_its_own_home(used):
             tables(other)
 
 
+@pytest.mark.posix("needs modes; tests/windows checks the home's rules")
 def test_nothing_in_a_home_is_open_to_other_accounts(used):
     paths = [used.home, *used.home.rglob("*"), *used.user_home.glob("*.backup")]
     assert {"keys", "node.log", "lodger", "own.backup"} <= {path.name for path in paths}

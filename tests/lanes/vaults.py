@@ -15,6 +15,7 @@ from lanes.search.types import Filters
 from lanes.shards import forgetting, writing
 from lanes.storage import Storage, VaultSettings
 from protocol.primitives import Identity
+from tests.harness import IS_WINDOWS, files_holding
 
 
 @pytest.fixture
@@ -68,6 +69,8 @@ async def send(source, target):
 
 def on_disk(vault, text):
     """Read by another process: closing a database here would drop the vault's locks on it."""
+    if IS_WINDOWS:  # It has no grep, and there a lock belongs to the handle that took it.
+        return bool(files_holding(vault.folder, text))
     return subprocess.run(["grep", "-rqF", text, vault.folder]).returncode == 0
 
 

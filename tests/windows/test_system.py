@@ -129,6 +129,14 @@ def test_the_node_outlives_the_job_and_the_folder_that_it_was_started_in(device,
     assert agent.returncode == 0 and answering_pid(laptop)
 
 
+def test_down_ends_a_node_that_hangs(device):
+    laptop = device()
+    laptop.run("status")
+    (node := psutil.Process(laptop.pid)).suspend()
+    assert laptop.json("down") == {"stopped": True}
+    node.wait(30)
+
+
 def test_the_shim_ends_with_the_agent_though_its_input_stays_open(desk):
     script = "import subprocess, sys; subprocess.run(sys.argv[1:])"
     command = [sys._base_executable, "-c", script, *desk.command("mcp")]

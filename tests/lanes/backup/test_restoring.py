@@ -9,6 +9,7 @@ from lanes.log import members, walking
 from lanes.shards import absorbing
 from protocol.errors import InvalidInput, MemlaneError
 from protocol.facts import Role
+from tests.harness import has_mode
 from tests.lanes.vaults import admit, agree, bodies, forget, hits, on_disk, send, store
 
 
@@ -43,7 +44,7 @@ async def test_a_fresh_home_takes_the_lanes_and_brings_its_own_shards_along(vaul
 
     await restore(new, file)
 
-    assert file.stat().st_mode & 0o777 == 0o600 and b"a plain title" not in file.read_bytes()
+    assert has_mode(file, 0o600) and b"a plain title" not in file.read_bytes()
     assert await bodies(new) == {
         ("personal", "kept"),
         ("personal", "written meanwhile"),

@@ -50,7 +50,7 @@ def copied(old, new, unnoticed=False):
     old.stop()
     shutil.copytree(old.home, new.home)
     if unnoticed:  # A disk image looks like this: the files are the ones that the keys describe.
-        (old.home / copies.ANCHOR).rename(new.home / copies.ANCHOR)
+        (old.home / copies.ANCHOR).replace(new.home / copies.ANCHOR)
 
 
 @pytest.mark.parametrize("unnoticed", [False, True])

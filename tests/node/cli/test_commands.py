@@ -6,6 +6,7 @@ import click
 import pytest
 
 from node.cli import memlane
+from tests.harness import IS_WINDOWS
 
 
 def every_command(group=memlane, path=()):
@@ -61,6 +62,7 @@ def test_a_time_with_no_zone_is_in_the_callers_zone(laptop):
     )
 
 
+@pytest.mark.posix("needs a pseudo-terminal")
 def test_remembered_text_cannot_drive_the_terminal(laptop):
     hostile = "jackal \x1b]0;owned\x07 \x9b2J \u202e \r"
     identifier = laptop.capture(hostile, title=hostile, tags=[hostile], role=hostile)
@@ -94,10 +96,9 @@ def test_forget_shows_and_asks_first(laptop):
 
 
 def test_piped_text_is_the_same_shard_however_it_was_saved(laptop):
-    ids = {
-        laptop.json("capture", "-", input=text)["id"]
-        for text in ("a\nb", "a\nb\n", "\ufeffa\r\nb\r\n")
-    }
+    end = "\n" if IS_WINDOWS else "\r\n"  # There the pipe itself adds the carriage return.
+    texts = ("a\nb", "a\nb\n", f"\ufeffa{end}b{end}")
+    ids = {laptop.json("capture", "-", input=text)["id"] for text in texts}
     assert len(ids) == 1
 
 

@@ -47,6 +47,7 @@ def test_a_lost_log_is_a_fault_until_a_backup_is_restored(device, harm):
     assert exported(laptop.run("export")) == ["years of work"]
 
 
+@pytest.mark.posix("a file in use cannot be deleted")
 def test_a_log_that_is_deleted_under_the_node_is_refused_and_rescued(device):
     laptop = device()
     laptop.capture("years of work")

@@ -9,7 +9,7 @@ import pytest
 from lanes.intake.drafts import Draft
 from lanes.vault import Vault, VaultSettings
 from node.importing.parsing.conversation import without_recall
-from tests.harness import wait_until
+from tests.harness import IS_WINDOWS, wait_until
 from tests.node.server.mcp.support import ids_in
 
 _numbers = count()
@@ -49,7 +49,7 @@ def test_the_most_useful_comes_first_and_the_unsafe_not_at_all(laptop, project):
 
 
 async def test_superseded_shards_and_unlisted_lanes_are_left_out(device, project):
-    laptop, domain = device(MEMLANE_INJECT_LANES="team"), f"local/{project.rpartition('/')[2]}"
+    laptop, domain = device(MEMLANE_INJECT_LANES="team"), f"local/{os.path.basename(project)}"
     async with Vault(laptop.home, VaultSettings("laptop")) as vault:
         ids = []
         for when, body in enumerate(("Old way", "New way"), 1):
@@ -72,7 +72,9 @@ def test_each_agent_gets_its_own_shape_within_2_kb(laptop, project):
     shared = {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}
     output = hook(laptop, {"cwd": project}, "--agent", "codex")
     shared["systemMessage"] = f"memlane: recalled {len(ids_in(text))} notes"
-    assert json.loads(output) == shared and len(output.encode()) <= 2048
+    # On Windows the output has JSON's escapes, which the agent decodes before it counts.
+    decoded = json.dumps(shared, ensure_ascii=False) if IS_WINDOWS else output
+    assert json.loads(output) == shared and len(decoded.encode()) <= 2048
     in_cursor = {"workspace_roots": [project], "cwd": "/"}
     assert json.loads(hook(laptop, in_cursor)) == {"additional_context": text}
 
@@ -98,6 +100,7 @@ def test_any_input_will_do_even_if_stdin_stays_open(laptop, project, event):
         assert b"From the working directory" in process.stdout.read()
 
 
+@pytest.mark.posix("needs signals")
 def test_it_starts_the_node_and_does_not_wait_for_one_that_hangs(device, project):
     laptop = device()
     assert hook(laptop, {"cwd": project}) == ""

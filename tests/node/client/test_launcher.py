@@ -14,7 +14,7 @@ import node
 from node.client.process import is_taken, node_lock
 from node.common.home import program
 from node.common.logs import LOG_BYTES
-from tests.harness import wait_until
+from tests.harness import IS_WINDOWS, wait_until
 
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="finds processes in /proc")
 
@@ -44,7 +44,8 @@ def run_node():
     def run(device, *command, **options):
         options |= {"env": device.env, "cwd": device.user_home}
         started.append(subprocess.Popen(command or device.command("serve"), **options))
-        wait_until(lambda: device.pid == started[-1].pid)
+        # On Windows the node is a child of the program that was started.
+        wait_until(lambda: device.pid if IS_WINDOWS else device.pid == started[-1].pid)
         return started[-1]
 
     yield run
@@ -90,7 +91,7 @@ def test_an_old_node_is_found_without_node_json(device, old_node, command):
     assert old.wait(30) == 0
 
 
-@needs_linux
+@pytest.mark.posix("needs signals")
 def test_down_stops_a_suspended_node(device, run_node):
     laptop = device()
     suspended = run_node(laptop)
@@ -100,6 +101,7 @@ def test_down_stops_a_suspended_node(device, run_node):
 
 
 @pytest.mark.parametrize("fate", ["deleted", "replaced"])
+@pytest.mark.posix("a folder in use cannot be moved")
 def test_a_node_ends_with_its_home_and_leaves_the_next_one_alone(device, run_node, fate):
     laptop, moved = device(), device("moved")
     first = run_node(laptop)
@@ -140,7 +142,7 @@ def test_an_upgrade_in_place_restarts_the_node_in_its_own_process(device, run_no
         (install / "lanes/storage.py").touch()
         laptop.run("status")
         after = info(laptop)
-        assert after["token"] != before["token"] and after["pid"] == supervised.pid
+        assert after["token"] != before["token"] and (IS_WINDOWS or after["pid"] == supervised.pid)
         ping()
         assert info(laptop) == after
 
@@ -162,11 +164,12 @@ def test_the_hook_leaves_an_old_node_to_be_replaced_after_it(device, old_node):
     old = old_node(laptop)
     laptop.run("hook", "session-start", input="{}")
     assert old.wait(30) == 0
-    wait_until(lambda: laptop.pid)
+    wait_until(lambda: laptop.pid, 60)
     assert "build" in info(laptop)
 
 
 @pytest.mark.parametrize("manager", ["systemd", "launchd"])
+@pytest.mark.posix("needs systemd or launchd")
 def test_an_old_service_comes_back_under_its_manager(device, old_node, tmp_path, manager):
     start = f"'{program()}' serve > /dev/null 2>&1 & echo $! > \"$HOME/started\""
     for name in ("systemctl", "launchctl"):
@@ -204,6 +207,7 @@ def test_a_sandbox_is_named_and_the_node_outside_is_left_alone(device):
     assert info(laptop) == outside
 
 
+@pytest.mark.posix("tests/windows has its way of rotating")
 def test_node_log_is_rotated_at_the_start_and_while_the_node_runs(device, run_node):
     laptop = device()
     laptop.home.mkdir()

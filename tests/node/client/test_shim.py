@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from node.client.shim import LINE_BYTES
-from tests.harness import wait_until
+from tests.harness import python_command, wait_until
 from tests.node.server.mcp.support import Agent, greeting, ids_in, request, text_of
 
 
@@ -40,8 +40,9 @@ def test_it_outlives_the_node_and_repeats_only_what_is_safe(device):
         shard = agent.use("capture", body="Kept across restarts").split()[1]
         laptop.stop()
         agent.use("revise", id=shard, action="amend", text="Once")
-        agent.ask("exec", command="sh -c 'echo ran >> runs; sleep 2'")
-        wait_until(runs.exists)
+        script = "import time; print('ran', file=open('runs', 'a'), flush=True); time.sleep(2)"
+        agent.ask("exec", command=python_command(script))
+        wait_until(lambda: runs.exists() and runs.read_text())
         assert "Kept across restarts" in agent.use("recall", query="restarts")  # it overtakes
         laptop.kill()
         assert "may have taken effect" in agent.receive()["error"]["message"]

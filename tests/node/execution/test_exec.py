@@ -6,7 +6,7 @@ import pytest
 
 from node.execution.process import OUTPUT_BYTES
 from protocol.errors import MemlaneError
-from tests.harness import Device
+from tests.harness import IS_WINDOWS, Device, python_command
 
 TOKEN = "ghp_" + "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8bC0dF2hJ4"
 
@@ -37,6 +37,7 @@ def test_one_denied_command_stops_a_whole_batch(allowed, tmp_path):
     assert os.listdir(tmp_path) == ["kept"]
 
 
+@pytest.mark.posix("tests/windows has exec on Windows")
 def test_it_runs_in_the_callers_folder_with_no_shell_or_environment(allowed, tmp_path):
     batch = ("pwd", "echo $HOME * > x; ls", "env", "no-such-program", "false")
     done = allowed.run("exec", "--json", "--batch", *batch, cwd=tmp_path, check=False)
@@ -49,15 +50,20 @@ def test_it_runs_in_the_callers_folder_with_no_shell_or_environment(allowed, tmp
 
 
 def test_a_shell_operator_does_not_pass_for_having_worked(allowed, tmp_path):
-    assert "&& was only an argument" in run(allowed, tmp_path, "true && false")["summary"]
-    assert "shell" not in run(allowed, tmp_path, "echo 'a && b'")["summary"]
+    assert (
+        "&& was only an argument"
+        in run(allowed, tmp_path, f"{python_command('')} && false")["summary"]
+    )
+    assert "shell" not in run(allowed, tmp_path, python_command("'a && b'"))["summary"]
 
 
 def test_the_excerpt_is_bounded_and_redacted_before_it_is_cut(allowed, tmp_path):
     lines = [f"line {n} {TOKEN[:9]}\x1b[1m{TOKEN[9:]}" for n in range(5000)]
     lines[2500] = "the Needle"
     (tmp_path / "log").write_text("\n".join(lines))
-    excerpt = run(allowed, tmp_path, "cat log", find="needle")["excerpt"]
+    excerpt = run(allowed, tmp_path, python_command("print(open('log').read())"), find="needle")[
+        "excerpt"
+    ]
     assert len(excerpt) <= 2000 and excerpt.startswith("line 0 [redacted:")
     assert "2501: the Needle" in excerpt and "line 4999" in excerpt
     assert not any(TOKEN[at : at + 6] in excerpt for at in range(len(TOKEN) - 5))
@@ -68,6 +74,7 @@ def test_the_excerpt_is_bounded_and_redacted_before_it_is_cut(allowed, tmp_path)
     ("ending", "timeout", "summary"),
     [("sleep 60", 1, "time limit"), ("yes", 30, f"{OUTPUT_BYTES:,} bytes"), ("true", 30, "exit 0")],
 )
+@pytest.mark.posix("tests/windows has exec on Windows")
 def test_the_whole_process_group_ends(allowed, tmp_path, ending, timeout, summary):
     os.mkfifo(tmp_path / "held")
     held = os.open(tmp_path / "held", os.O_RDONLY | os.O_NONBLOCK)
@@ -79,7 +86,8 @@ def test_the_whole_process_group_ends(allowed, tmp_path, ending, timeout, summar
 
 @pytest.mark.parametrize(
     "fields",
-    [{}, {"command": " "}, {"command": "echo 'open"}, {"command": "ls", "commands": ["ls"]}],
+    [{}, {"command": " "}, {"command": "ls", "commands": ["ls"]}]
+    + ([] if IS_WINDOWS else [{"command": "echo 'open"}]),
 )
 def test_unclear_requests_are_refused(allowed, tmp_path, fields):
     with pytest.raises(MemlaneError, match="command"):

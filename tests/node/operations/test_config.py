@@ -5,7 +5,7 @@ import pytest
 from node.operations.configuration import Configuration
 from node.server.web import OPERATIONS
 from protocol.errors import MemlaneError
-from tests.harness import wait_until
+from tests.harness import python_command, wait_until
 from tests.node.operations.working import configure, problems, say, stored
 from tests.node.server.mcp.support import post, request
 
@@ -21,7 +21,8 @@ def test_settings_apply_when_they_are_saved(device):
     laptop.run("up")
     laptop.capture("ticket ACME-12")
     assert [body[:4] for body in stored(laptop) if "ACME" not in body] == ["mine", "tick"]
-    assert laptop.call("exec", command="true", cwd="/")["results"][0]["exit_code"] == 0
+    [ran] = laptop.call("exec", command=python_command(""), cwd=str(laptop.home))["results"]
+    assert ran["exit_code"] == 0
     assert "api_port needs a restart" in problems(laptop)
     configure(laptop, "")
     wait_until(lambda: "under NDA" in stored(laptop))

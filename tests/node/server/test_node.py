@@ -2,7 +2,6 @@ import json
 import os
 import shutil
 import socket
-import stat
 import subprocess
 
 import pytest
@@ -10,7 +9,7 @@ import pytest
 from node.client.process import stop_node
 from node.common.settings import load_settings
 from protocol.errors import InvalidInput
-from tests.harness import wait_until
+from tests.harness import has_mode, wait_until
 
 
 def write_prompt(root, text):
@@ -31,9 +30,9 @@ def test_twenty_commands_at_once_start_one_node(device):
     assert laptop.call("status")["shards"] == 20
     assert "already running" in laptop.run("serve", check=False).stderr
 
-    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in laptop.home.iterdir()}
-    assert {modes[name] for name in ("keys", "log.db", "index.db", "node.json")} == {0o600}
-    assert stat.S_IMODE(laptop.home.stat().st_mode) == 0o700
+    for name in ("keys", "log.db", "index.db", "node.json"):
+        assert has_mode(laptop.home / name, 0o600)
+    assert has_mode(laptop.home, 0o700)
 
     token = laptop.client.token
     assert laptop.json("down") == {"stopped": True}

@@ -68,6 +68,7 @@ def test_a_link_works_once_and_holds_no_token(laptop):
     assert laptop.files_holding(url.partition("=")[2]) == []
 
 
+@pytest.mark.posix("its browser is a shell script")
 def test_ui_opens_the_browser_unless_asked_for_json(laptop, tmp_path, monkeypatch):
     opened, browser = tmp_path / "opened", tmp_path / "browser"
     browser.write_text(f'#!/bin/sh\necho "$1" > "{opened}"\n')

@@ -11,6 +11,7 @@ from node.client.connect.clients import CLIENTS
 from node.client.connect.json_text import JsonText
 from node.client.connect.launch import command_line, is_our_hook
 from node.common.home import program
+from tests.harness import IS_WINDOWS
 
 ORIGINALS = {
     ".claude.json": '{\n  "numStartups": 3,\n  "mcpServers": {}\n}',
@@ -30,7 +31,7 @@ def write(folder, files):
 
 def settings(device):
     paths = [p for p in device.user_home.rglob("*") if p.is_file() and device.home not in p.parents]
-    return {str(p.relative_to(device.user_home)): p.read_bytes().decode() for p in paths}
+    return {p.relative_to(device.user_home).as_posix(): p.read_bytes().decode() for p in paths}
 
 
 def test_connect_can_be_repeated_and_disconnect_restores_every_byte(device):
@@ -65,7 +66,8 @@ def test_connect_can_be_repeated_and_disconnect_restores_every_byte(device):
 
 
 def test_the_registered_hook_finds_an_awkward_home_without_the_variable(device):
-    laptop = device("it's a $HOME; (really)", MEMLANE_DEVICE="laptop")
+    # On Windows this runs in cmd.exe, which takes only plain paths.
+    laptop = device("plain" if IS_WINDOWS else "it's a $HOME; (really)", MEMLANE_DEVICE="laptop")
     laptop.capture("Found through the shell", cwd="/w/shop")
     laptop.run("connect", "claude")
     hooks = json.loads(settings(laptop)[".claude/settings.json"])["hooks"]
@@ -78,6 +80,7 @@ def test_the_registered_hook_finds_an_awkward_home_without_the_variable(device):
     assert b"Found through the shell" in output
 
 
+@pytest.mark.posix("needs modes and symbolic links")
 def test_variables_links_and_modes_are_honoured(device, tmp_path):
     names = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "CURSOR_CONFIG_DIR")
     laptop = device(**{name: str(tmp_path / "laptop" / name) for name in names})
@@ -128,7 +131,11 @@ def test_a_file_that_cannot_be_parsed_is_refused_and_its_agent_untouched(device,
     laptop = device()
     write(laptop.user_home, {name: text})
     done = laptop.run("connect", agent, "cursor", check=False)
-    assert done.returncode == 1 and name in done.stderr and done.stderr.count("\n") == 1
+    assert (
+        done.returncode == 1
+        and os.path.normpath(name) in done.stderr
+        and done.stderr.count("\n") == 1
+    )
     files = settings(laptop)
     assert files[name] == text and set(files) == {name, ".cursor/mcp.json", ".cursor/hooks.json"}
 
@@ -192,6 +199,7 @@ def test_disconnect_ignores_a_broken_file_that_never_named_memlane(device):
     assert laptop.json("disconnect") == {"changes": [], "failures": {}, "dry_run": False}
 
 
+@pytest.mark.posix("needs sh")
 def test_a_missing_program_cannot_stop_an_agent_that_fails_closed(device):
     laptop = device()
     laptop.run("connect", "copilot")

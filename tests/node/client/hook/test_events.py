@@ -1,6 +1,7 @@
 """The events have the shapes that the real agents send, or for editors, that their manuals give."""
 
 import json
+import os
 
 import pytest
 
@@ -104,7 +105,9 @@ def test_codexs_exit_code_comes_from_its_history(tmp_path, code, output):
     ],
 )
 def test_an_edit_names_its_files_by_absolute_path(name, arguments, folder):
-    assert tool("codex", name, arguments)["files"] == [f"{folder}/a.py", f"{folder}/b c.py"]
+    assert tool("codex", name, arguments)["files"] == [
+        os.path.abspath(f"{folder}/{name}") for name in ("a.py", "b c.py")
+    ]
 
 
 @pytest.mark.parametrize(("agent", "is_after"), [("claude-code", False), ("gemini-cli", True)])

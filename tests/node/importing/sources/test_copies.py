@@ -127,7 +127,7 @@ async def test_projects_are_found_behind_hashes_slugs_and_companions(machine):
     machine.write(".gemini/projects.json", {"projects": {str(folder): "other"}})
     install(machine, "gemini.json", f".gemini/tmp/{digest}/chats/session-1.json")
     machine.write(".gemini/tmp/shop/.project_root", str(folder))
-    slug = "-".join(folder.parts[1:]).replace(".", "-")
+    slug = "-".join([*folder.drive[:1], *folder.parts[1:]]).replace(".", "-")
     install(machine, "cursor-transcript.txt", f".cursor/projects/{slug}/agent-transcripts/x.txt")
     for user in (CURSOR, ".config/Code/User"):
         machine.write(f"{user}/workspaceStorage/w1/workspace.json", {"folder": folder.as_uri()})

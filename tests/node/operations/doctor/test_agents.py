@@ -43,4 +43,4 @@ def test_a_program_that_is_gone_and_a_broken_file_are_named(device):
     (laptop.user_home / ".qwen/settings.json").write_text('{"memlane"')
     moved, broken = (message for _, message, _ in findings(laptop))
     assert moved == f"claude-code runs {gone}, which is gone"
-    assert broken.startswith(f"cannot parse {laptop.user_home}/.qwen/settings.json")
+    assert broken.startswith(f"cannot parse {laptop.user_home / '.qwen/settings.json'}")

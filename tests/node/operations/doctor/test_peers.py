@@ -55,12 +55,15 @@ def test_each_obstacle_comes_with_what_mends_it(explain, facts, cause, fix):
         {"interfaces": LAN | {"utun0": ["fe80::1"]}},
         {"files": {"etc/ufw/ufw.conf": "#ENABLED=yes\nENABLED=no\n"}},
         {"files": {".dockerenv": ""}, "interfaces": LAN | {"docker0": ["172.17.0.1"]}},
-        {
-            "files": {
-                "proc/sys/kernel/osrelease": "microsoft",
-                "wslinfo": "#!/bin/sh\necho mirrored",
-            }
-        },
+        pytest.param(
+            {
+                "files": {
+                    "proc/sys/kernel/osrelease": "microsoft",
+                    "wslinfo": "#!/bin/sh\necho mirrored",
+                }
+            },
+            marks=pytest.mark.posix("its wslinfo is a shell script"),
+        ),
     ],
 )
 def test_look_alikes_are_not_blamed(explain, facts):

@@ -77,6 +77,7 @@ async def test_a_damaged_page_is_noticed(home, name, check):
     assert check in await faults(home)
 
 
+@pytest.mark.posix("needs modes")
 async def test_the_fix_for_loose_modes_mends_them(vault):
     home = await vault("it's a home")
     (home.folder / "keys").chmod(0o644)

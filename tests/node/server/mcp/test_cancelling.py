@@ -7,13 +7,16 @@ import pytest
 
 from node.client import mcp_wire as wire
 from node.client.shim import AT_ONCE
-from tests.harness import wait_until
+from tests.harness import IS_WINDOWS, python_command, wait_until
 from tests.node.server.mcp.support import ACCEPT, Agent, greeting, post, request, text_of
 
 # The first command's child writes its id, and waits until it is released.
+CHILD = """import os, time
+with open('child', 'w') as file: file.write(str(os.getpid()))
+while not os.path.exists('release'): time.sleep(0.05)"""
 BATCH = [
-    "sh -c '(until [ -e release ]; do sleep 0.05; done) & echo $! > child; wait'",
-    "touch second",
+    python_command(f"import subprocess, sys; subprocess.run([sys.executable, '-c', {CHILD!r}])"),
+    python_command("open('second', 'w')"),
 ]
 
 
@@ -36,6 +39,10 @@ def child_in(folder):
 
 
 def is_running(pid):
+    if IS_WINDOWS:
+        import psutil
+
+        return psutil.pid_exists(pid)
     with os.popen(f"ps -o stat= -p {pid}") as state:
         return state.read().strip()[:1] not in ("", "Z")
 
@@ -84,7 +91,7 @@ def test_over_http_only_the_client_that_asked_can_cancel(node, tmp_path):
         for headers, identifier in ((theirs, 7), ({}, 7), (ours, "7"), (ours, None)):
             assert post(node, cancellation(identifier), headers) == (202, None)
         (tmp_path / "release").touch()
-        assert "$ touch second" in text_of(json.load(connection.getresponse()))
+        assert text_of(json.load(connection.getresponse())).count("[exit 0;") == 2
 
     (again := tmp_path / "again").mkdir()
     with begin(node, batch(again, 8), ours) as connection:

@@ -13,7 +13,7 @@ from lanes.vault import Vault, VaultSettings
 from node.client import mcp_wire as wire
 from node.server.mcp import sdk
 from node.server.mcp.answers import Visitor
-from tests.harness import Device
+from tests.harness import Device, python_command
 from tests.node.operations.working import tenant_of
 from tests.node.server.mcp.support import (
     ACCEPT,
@@ -68,7 +68,9 @@ async def test_the_official_client_uses_every_tool(permissive, transport, mode):
         assert "session" in (await call("sessions")).lower()
         await call("revise", id=shard, action="amend", text="Now at noon")
         assert "Now at noon" in await call("read", ids=[shard])
-        assert "\nhello\n" in await call("exec", command="echo hello", cwd=str(permissive.home))
+        assert "\nhello\n" in await call(
+            "exec", command=python_command("print('hello')"), cwd=str(permissive.home)
+        )
         assert "Would erase 1" in await call("forget", ids=[shard])
         assert await call("forget", ids=[shard], yes=True) == "forgotten: 1"
         assert not unused
