@@ -231,7 +231,10 @@ class Conversation:
         step = self.step
         step.line = self.line
         for call, _, line in shown:
-            step.lines.setdefault(line, []).append(call)
+            tries = step.lines.setdefault(line, [])
+            # A new try corrects a line such as `Not run:`, and makes it shorter.
+            step.revision += bool(tries) and all(each.undone for each in tries)
+            tries.append(call)
         if not nested:
             step.first, step.size = step.first or done[0][1], step.size + size
             step.counted.update(line for _, _, line in shown)

@@ -161,6 +161,18 @@ async def test_a_secret_typed_before_a_restart_stays_out_of_later_output(tool, s
     assert machine.sink.offered - offered <= 4  # Without a restart, nothing is read again.
 
 
+async def test_an_action_that_failed_and_was_tried_again_reads_as_done(tmp_path):
+    writer, machine = writers.ClaudeCode(tmp_path), Machine(tmp_path)
+    writer.reply("Trying.", [("make", None)])
+    blocked = {"tool_use_id": "m0000001", "is_error": True, "content": "<tool_use_error>"}
+    writer.say("user", [{"type": "tool_result", **blocked}])
+    for expected in ("Not run: make", "Ran: make"):
+        writer.flush()
+        await machine.scan()
+        assert machine.sink.one("Trying").body.endswith(expected)
+        writer.reply("", [("make", "ok")])
+
+
 async def test_a_call_that_never_ends_does_not_hold_the_checkpoint_back(tmp_path):
     writer, machine = writers.ClaudeCode(tmp_path), Machine(tmp_path)
     for number in range(1000):
