@@ -187,7 +187,7 @@ print(bool(static_model.cache_info().currsize))
 
 
 @pytest.mark.parametrize("id_", [3, PART_IDS, 2 * PART_IDS + 5])
-@pytest.mark.parametrize("table", ["vector", "unpacked", "origin"])
+@pytest.mark.parametrize("table", [pytest.param("vector", marks=needs_model), "unpacked", "origin"])
 def test_checking_in_spans_notices_what_one_whole_check_does(index, id_, table):
     def in_spans():
         spans = index.search.spans_to_check(index.writer)

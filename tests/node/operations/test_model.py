@@ -12,6 +12,7 @@ from lanes.search.model_files import SHA256, TOKENIZER, WEIGHTS
 from protocol.errors import MemlaneError
 from tests.harness import wait_until
 from tests.model import PACKAGE, hiding_the_model, needs_model
+from tests.node.tenants.test_tenants import Tenant
 
 WHEEL = "wordllama-0.4.0.post1-cp313-cp313-manylinux2014_x86_64.whl"
 CAR, PARAPHRASE = "The mechanic says the car needs a new gearbox", "automobile repair"
@@ -111,6 +112,16 @@ def test_the_operation_downloads_by_itself(bare, index):
     index.publish(real_files())
     assert bare.call("model/add")["added"]
     wait_until(lambda: bare.bodies(PARAPHRASE) == [CAR])
+
+
+@needs_model
+def test_a_tenant_whose_memory_is_open_gets_the_model_too(device, tmp_path):
+    server = device(MEMLANE_TENANT_LISTEN="127.0.0.1:0", **hiding_the_model(tmp_path))
+    tenant = Tenant(server.call("tenant/add", name="guest"))
+    tenant.call("capture", body=CAR)
+    assert tenant.call("recall", query=PARAPHRASE)["hits"] == []
+    server.call("model/add", path=str(write_wheel(tmp_path / WHEEL, real_files())))
+    wait_until(lambda: tenant.call("recall", query=PARAPHRASE)["hits"])
 
 
 @needs_model
