@@ -16,6 +16,7 @@ from lanes.log.reader import Trail
 from lanes.search.types import Filters
 from lanes.shards.results import Chosen
 from lanes.shards.writing import id_in, require_reach
+from lanes.system.database import batches
 from protocol.entries import Kind, Sensitivity
 from protocol.errors import InvalidInput, NotAllowed, NotFound
 from protocol.facts import Role
@@ -27,6 +28,7 @@ _WORD = re.compile(r"\w{4,}")
 # Plain talk is shared in bulk. Outcomes must be asked for, and any other kind named by its id.
 _SHARED_IN_BULK = (MESSAGE, "note", "decision", *SUMMARIES)
 _ALL = 2**31
+_AT_ONCE = 250  # Long work can pause for a recall only between its reads of the log.
 
 
 class Matcher:
@@ -198,7 +200,8 @@ def chosen_in(lane: Lane, numbers: Iterable[int] = ()) -> Chosen:
 
 
 def _live(reader: Reader, numbers: Sequence[int]) -> list[tuple[Trail, Shard]]:
-    trails = (trail for trail in reader.log.documents(numbers) if not trail.lane.membership.erasing)
+    found = (trail for some in batches(numbers, _AT_ONCE) for trail in reader.log.documents(some))
+    trails = (trail for trail in found if not trail.lane.membership.erasing)
     return [(trail, shard) for trail in trails if (shard := memory_in(trail))]
 
 
