@@ -132,7 +132,7 @@ def test_the_nodes_log_holds_no_memory_text_even_from_an_error_that_quotes_it(la
     laptop.import_rows([{"body": "loganberry row"}, {"body": ["loganberry in a bad row"]}])
     assert laptop.bodies("loganberry")
     laptop.call("forget", matching="loganberry row", yes=True)
-    with closing(sqlite3.connect(laptop.home / "log.db", 30, isolation_level=None)) as db:
+    with closing(sqlite3.connect(laptop.home / "log.db", timeout=30, isolation_level=None)) as db:
         db.execute("""CREATE TRIGGER quoting BEFORE INSERT ON entry
             BEGIN SELECT RAISE(ABORT, 'cannot store loganberry jam'); END""")
         with pytest.raises(MemlaneError, match="internal error"):

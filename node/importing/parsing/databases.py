@@ -23,7 +23,9 @@ def opened(path: Path) -> Iterator[sqlite3.Connection]:
     # Without its -wal file nobody has the database open, and SQLite would leave one behind.
     is_closed = uses_wal and not Path(f"{path}-wal").exists()
     uri = f"{path.absolute().as_uri()}?mode=ro{'&immutable=1' if is_closed else ''}"
-    with closing(sqlite3.connect(uri, _BUSY_SECONDS, uri=True, check_same_thread=False)) as db:
+    with closing(
+        sqlite3.connect(uri, timeout=_BUSY_SECONDS, uri=True, check_same_thread=False)
+    ) as db:
         db.text_factory = lambda data: data.decode(errors="replace")
         yield db
 
