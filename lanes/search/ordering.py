@@ -16,7 +16,7 @@ BORROWED = ("neighbours", "reply", "thread", "graph")
 
 
 def expired(view: View, ids: Array, now: int) -> Array:
-    until = view["valid_until"][ids]
+    until = view["valid_until"].take(ids)
     past: Array = (until != 0) & (until <= now)
     return past
 

@@ -85,12 +85,13 @@ def total(parts: Signals) -> Array:
 
 def cheap(db: Connection, view: View, query: Query, question: Question, ids: Array) -> Signals:
     """Return the signals that need no postings. They are cheap enough for every match."""
-    label, named = view["label"][ids], np.zeros(len(ids), bool)
+    label, named = view["label"].take(ids), np.zeros(len(ids), bool)
     for term in question.terms:
         named |= label == crc32(term.word.encode())
-    signals = {"label": named * _talk(view, ids), "utility": utility(view, ids, query.now)}
-    manners = view["manner"][ids]
-    signals["manner"] = np.array([MANNERS.get(manner, 0.0) for manner in Manner])[manners]
+    signals = {"label": np.zeros(len(ids)), "utility": utility(view, ids, query.now)}
+    signals["label"][named] = _talk(view, ids[named])
+    manners = view["manner"].take(ids)
+    signals["manner"] = np.array([MANNERS.get(manner, 0.0) for manner in Manner]).take(manners)
     if question.wants:
         signals["wanted"] = among(manners, np.array(WANTED[question.wants]))
     if question.spans:

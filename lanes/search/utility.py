@@ -24,7 +24,7 @@ def freshness(age: Any) -> Any:
 
 def utility(view: View, shards: Array, now: int) -> Array:
     """Return each shard's merit, plus a little for being recent or recently verified."""
-    fresh = np.maximum(view["verified_time"][shards], view["event_time"][shards])
+    fresh = np.maximum(view["verified_time"].take(shards), view["event_time"].take(shards))
     age = np.maximum(now - fresh, 0).astype(np.float32)
-    total: Array = view["merit"][shards] + freshness(age)
+    total: Array = view["merit"].take(shards) + freshness(age)
     return total
