@@ -32,6 +32,10 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             os.fsync(folder)
         finally:
             os.close(folder)
+    else:
+        # Windows cannot open a folder so. There, flushing the file also commits its new name.
+        with suppress(PermissionError), path.open("rb+") as renamed:
+            os.fsync(renamed.fileno())
 
 
 def rename_over(source: Path, target: Path) -> None:

@@ -11,7 +11,7 @@ import sqlcipher3
 from lanes.log.keys import KeyFile
 from protocol.errors import MemlaneError
 from tests.guarantees.watched import observed, watched
-from tests.harness import wait_until
+from tests.harness import IS_WINDOWS, wait_until
 
 NORMAL, FULL, IN_MEMORY = 1, 2, 2  # as SQLite reports `synchronous` and `temp_store`
 # SQLite would otherwise spill sorted text to a temporary file, which no forget erases.
@@ -68,7 +68,8 @@ def test_a_file_is_on_the_disk_before_it_takes_its_name_and_so_is_the_name_after
     at = next(i for i, e in enumerate(events) if (e["event"], e.get("name")) == ("replace", name))
     folder = used.home if name == "keys" else used.user_home
     assert events[at - 1] == {"event": "fsync", "inode": events[at]["inode"]}
-    assert events[at + 1] == {"event": "fsync", "inode": folder.stat().st_ino}
+    flushed = events[at]["inode"] if IS_WINDOWS else folder.stat().st_ino
+    assert events[at + 1] == {"event": "fsync", "inode": flushed}
 
 
 def test_an_index_opens_only_with_the_key_of_its_own_home(used):
