@@ -68,14 +68,15 @@ def test_connect_can_be_repeated_and_disconnect_restores_every_byte(device):
 def test_the_registered_hook_finds_an_awkward_home_without_the_variable(device):
     # On Windows this runs in cmd.exe, which takes only plain paths.
     laptop = device("plain" if IS_WINDOWS else "it's a $HOME; (really)", MEMLANE_DEVICE="laptop")
-    laptop.capture("Found through the shell", cwd="/w/shop")
+    shop = os.path.abspath("/w/shop")
+    laptop.capture("Found through the shell", cwd=shop)
     laptop.run("connect", "claude")
     hooks = json.loads(settings(laptop)[".claude/settings.json"])["hooks"]
     output = subprocess.check_output(
         hooks["SessionStart"][0]["hooks"][0]["command"],
         shell=True,
         env={name: value for name, value in laptop.env.items() if name != "MEMLANE_HOME"},
-        input=json.dumps({"cwd": "/w/shop"}).encode(),
+        input=json.dumps({"cwd": shop}).encode(),
     )
     assert b"Found through the shell" in output
 
