@@ -72,6 +72,7 @@ def test_a_damaged_index_mends_itself(pair, damage):
     assert wait_until(lambda: not b.call("status")["problems"])
 
 
+@pytest.mark.posix("suspends a node with a signal")
 def test_kills_in_mid_write_and_mid_sync(pair):
     outcome = kills.kill_repeatedly(*pair, times=4)
     assert outcome.acknowledged and outcome.lost == set()
@@ -83,9 +84,14 @@ def test_a_join_that_is_killed_finishes_by_itself(device):
     a.import_rows(on_a)
     b.import_rows(on_b)
     keys = (b.home / "keys").read_bytes()
+
+    def has_new_keys():
+        with suppress(PermissionError):  # Windows refuses a file while it is being replaced.
+            return (b.home / "keys").read_bytes() != keys
+
     with ThreadPoolExecutor(1) as thread, suppress(NodeUnavailable):
         joining = thread.submit(a.invite, b)
-        wait_until(lambda: (b.home / "keys").read_bytes() != keys, interval=0.001)
+        wait_until(has_new_keys, interval=0.001)
         kills.kill_now(b)
         joining.result()
     b.kill()
