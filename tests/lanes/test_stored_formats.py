@@ -11,7 +11,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
+from lanes.log.keys import KeyFile, Site
 from tests.harness import Device
 
 FIXTURES = Path(__file__).parent.parent / "fixtures/releases"
@@ -20,26 +22,31 @@ RELEASES = sorted(path.name for path in FIXTURES.iterdir()) if FIXTURES.exists()
 
 
 def contents(device):
-    """All that a user can see, but for what moves with today's date."""
+    """All that a user can see, but for what depends on the date or on the device's key."""
     device.call("sync")
     hits = device.call("timeline", retracted=True, limit=100)["hits"]
     shards = {hit["id"]: device.call("show", id=hit["id"], context=0) for hit in hits}
     lanes = {lane["name"]: lane for lane in device.call("lane/list")["lanes"] if lane["entries"]}
     for name, lane in lanes.items():
+        del lane["original"]
         lane["roster"] = device.call("lane/members", lane=name)
     for identifier, shard in shards.items():
-        del shard["utility"], shard["accesses"]
+        del shard["utility"], shard["accesses"], shard["own_mark"]
         shard["history"] = device.call("history", id=identifier)["events"]
-    return {"shards": shards, "lanes": lanes}
+    work = device.call("project/list") | device.call("sessions")
+    return {"shards": shards, "lanes": lanes} | work
 
 
-def includes(found, expected):
+def differences(found, expected, path=""):
     """A later version may add fields."""
     if isinstance(expected, dict):
-        return all(includes(found[name], value) for name, value in expected.items())
-    if isinstance(expected, list):
-        return len(found) == len(expected) and all(map(includes, found, expected))
-    return found == expected
+        for name, value in expected.items():
+            yield from differences(found[name], value, f"{path}/{name}")
+    elif isinstance(expected, list) and len(found) == len(expected):
+        for pair in zip(found, expected, strict=True):
+            yield from differences(*pair, path)
+    elif found != expected:
+        yield path, found, expected
 
 
 def without_the_new_key(lane, expected):
@@ -62,23 +69,59 @@ def test_it_opens_whole(device, release, source):
         laptop.run("restore", fixture / "backup")
     expected, found = json.loads((fixture / "expected.json").read_text()), contents(laptop)
     assert found["shards"].keys() == expected["shards"].keys()
-    if source == "backup":
+    # Since 0.2.0 a home knows where it was, and so that this is a copy.
+    if source == "backup" or release != "0.1.0":
         for lane in found["lanes"].values():
             without_the_new_key(lane, expected["lanes"][lane["name"]])
-    assert includes(found, expected)
+    if source == "backup":  # Projects' folders are in the bookmarks, which a backup leaves out.
+        for project in expected.get("projects", []):
+            project["folder"] = ""
+    assert list(differences(found, expected)) == []
     assert laptop.bodies("marmalade") == ["The heron runs nightly"]
     assert laptop.call("capture", body="To be forgotten")["status"] == "forgotten"
     assert laptop.call("capture", body="Still writable", lane="team")["status"] == "created"
 
 
+def import_a_session(device):
+    """It has a title, a command that failed, and an edit."""
+    run = {"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": "make"}}
+    edit = {"type": "tool_use", "id": "2", "name": "Edit", "input": {"file_path": "/w/nest/egg.c"}}
+    failure = {"tool_use_id": "1", "content": "Exit code 2\nerror: no egg", "is_error": True}
+    turns = [
+        ("user", "Why does the build fail?"),
+        ("assistant", [{"type": "text", "text": "I will build it."}, run]),
+        ("user", [{"type": "tool_result", **failure}]),
+        ("assistant", [{"type": "text", "text": "The egg was never declared."}, edit]),
+        ("user", [{"type": "tool_result", "tool_use_id": "2", "content": "Updated."}]),
+    ]
+    records = [
+        {"type": role, "uuid": f"u{n}", "sessionId": "s", "cwd": "/w/nest", "gitBranch": "main"}
+        | {"timestamp": f"2026-01-01T00:0{n}:00Z", "message": {"role": role, "content": content}}
+        for n, (role, content) in enumerate(turns)
+    ]
+    records.append({"type": "custom-title", "customTitle": "The missing egg", "sessionId": "s"})
+    transcript = device.user_home / ".claude/projects/-w-nest/s.jsonl"
+    transcript.parent.mkdir(parents=True)
+    transcript.write_text("".join(json.dumps(record) + "\n" for record in records))
+    device.call("scan")
+
+
 def write_fixture(laptop, other, fixture):
-    """Every verb and sensitivity, two lanes, a second device, a revoke and so a second key."""
+    """Every verb and sensitivity, a session, projects' rules, a recovery key, two lanes, a second
+    device, a change of role, a revoke and so a second key."""
+    import_a_session(laptop)
+    laptop.call("project/alias", old="nest", new="example.org/birds/nest")
+    laptop.call("project/exclude", project="client-*")
+    laptop.call("recovery-key", yes=True)
     note = laptop.capture(
         "The heron runs nightly", title="Jobs", tags=["ops"], at="2020-06-01", utility=0.8
     )
     laptop.call("amend", id=note, text="Moved to marmalade time")
     laptop.call("verify", id=note, valid_until="2999")
-    laptop.call("mark", id=note, verdict="useful")
+    laptop.call("mark", id=note, verdict="wrong")
+    laptop.call("mark", id=note, verdict="useful", replace=True)
+    laptop.capture("The gate code is plum-jam, I think")
+    laptop.call("redact", text="plum-jam", yes=True)
     laptop.call("retract", id=laptop.capture("Withdrawn"), reason="Never true")
     laptop.call("forget", ids=[laptop.capture("To be forgotten")], yes=True)
     for level in ("private", "secret"):
@@ -88,6 +131,7 @@ def write_fixture(laptop, other, fixture):
     laptop.invite(other, lane="team")
     other.capture("From the other device", lane="team")
     other.call("sync")
+    laptop.call("lane/role", lane="team", member="other", role="reader", yes=True)
     laptop.call("lane/revoke", lane="team", member="other", yes=True)
     laptop.capture("Under the second key", lane="team")
     other.stop()
@@ -98,7 +142,9 @@ def write_fixture(laptop, other, fixture):
     (fixture / "expected.json").write_text(json.dumps(contents(laptop), indent=1) + "\n")
     laptop.run("backup", fixture / "backup")
     laptop.stop()
-    for name in ("keys", "log.db", "index.db"):
+    keys = KeyFile(laptop.home / "keys")
+    keys.save(structs.replace(keys.keys, site=Site(b"/home/user/memlane", 1, 1, b"", "elsewhere")))
+    for name in ("keys", "keys.copy", "log.db", "index.db", "bookmarks.db"):
         shutil.copy(laptop.home / name, fixture / "home")
 
 
