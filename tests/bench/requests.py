@@ -15,7 +15,9 @@ class Requests:
     def __init__(self, device, queries):
         self.device, self.queries, self.few = device, queries, queries[:20]
         self.ids = [hit["id"] for hit in device.call("timeline", limit=200)["hits"]]
-        self.sessions = [each["id"] for each in device.call("sessions", limit=60)["sessions"]]
+        # The newest few sessions lose their shards to the requests that retract and forget.
+        sessions = device.call("sessions", limit=40, offset=5)["sessions"]
+        self.sessions = [each["id"] for each in sessions]
         self.names = [f"name{n}" for n in range(5)]
         self._serial = count()
 
