@@ -230,9 +230,11 @@ class Storage:
             if problems := await thread.run(integrity, thread.db):
                 raise self._file.damaged(problems[0])
 
-    async def visit_shards(self, *visitors: Visitor) -> None:
-        """Show each shard that this device can read to the visitors, on a side thread."""
-        lanes = {lane.number: lane for lane in self.log.lanes.values() if lane.id_key}
+    async def visit_shards(self, *visitors: Visitor, only: str | None = None) -> None:
+        """Show each shard that this device can read to the visitors, on a side thread. With `only`,
+        which names a lane, the others' shards are not even opened."""
+        readable = (lane for lane in self.log.lanes.values() if lane.id_key)
+        lanes = {lane.number: lane for lane in readable if only in (None, lane.name)}
 
         def step(after: int) -> int | None:
             last, trails = shards_after(LogReader(thread.db, lanes), after, past_damage=True)

@@ -34,10 +34,10 @@ _AT_ONCE = 250  # Long work can pause for a recall only between its reads of the
 class Matcher:
     """Visits shards, and notes those that hold a text in any case, wrapping or Unicode form."""
 
-    def __init__(self, text: str, lane: str | None, as_of: int | None, secrets: bool) -> None:
+    def __init__(self, text: str, as_of: int | None, secrets: bool) -> None:
         """Without `secrets`, their text is not searched: a match would confirm a guess at it."""
         self.found: list[int] = []
-        self._lane, self._as_of, self._secrets = lane, as_of, secrets
+        self._as_of, self._secrets = as_of, secrets
         words = _plain(text).split()
         if not words:
             raise InvalidInput("the text to match has no visible character")
@@ -46,7 +46,7 @@ class Matcher:
         self._previous = ""  # the body before this one, in case both are parts of one message
 
     def visit(self, trail: Trail) -> None:
-        shard = memory_in(trail) if self._lane in (None, trail.lane.name) else None
+        shard = memory_in(trail)
         if shard is None or (self._as_of is not None and shard.learned > self._as_of):
             return
         # A capture that lost to a longer one is still on the disk, so every entry is read.

@@ -38,9 +38,9 @@ class Choose:
     async def by_text(
         self, text: str, lane: str | None, as_of: int | None, secrets: bool
     ) -> list[int]:
-        matcher = choosing.Matcher(text, lane, as_of, secrets)
+        matcher = choosing.Matcher(text, as_of, secrets)
         await self._storage.settle()
-        await self._storage.visit_shards(matcher.visit)
+        await self._storage.visit_shards(matcher.visit, only=lane)
         return matcher.found
 
     async def by_filters(self, filters: Filters, hidden_too: bool = False) -> list[int]:

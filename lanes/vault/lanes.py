@@ -83,7 +83,7 @@ class Lanes:
                 if shard.capture.author == lane.identity.public:
                     written.append((id_in(own, shard.content.fingerprint), trail.document))
 
-        await storage.visit_shards(note)
+        await storage.visit_shards(note, only=lane.name)
         only_here: list[int] = []
         for batch in batches(written, STEP):
             known = await storage.on_log(trails_of, own, [identifier for identifier, _ in batch])

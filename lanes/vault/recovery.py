@@ -69,7 +69,7 @@ class Recovery:
                 shards[shard.content.fingerprint] = trail.document
 
         if wanted := set(ids):
-            await self._storage.visit_shards(note)
+            await self._storage.visit_shards(note, only=own.name)
         pairs = zip(self.ids_in(found, list(shards)), shards.values(), strict=True)
         return chosen_in(own, [number for identifier, number in pairs if identifier in wanted])
 

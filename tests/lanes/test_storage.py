@@ -193,3 +193,14 @@ async def test_a_read_does_not_wait_for_a_survey(tmp_path):
         await vault.rebuild_index()
         await vault.catch_up()
         assert await vault.survey(slow) == {1: 1}
+
+
+async def test_a_visit_to_one_lane_is_shown_no_other(tmp_path):
+    async with opened(tmp_path) as vault:
+        await vault.on_log(vault.log.create, "team", "laptop")
+        await store(vault, "mine")
+        shared = await store(vault, "ours", lane="team")
+        await store(vault, "mine again")
+        seen = []
+        await vault.visit_shards(lambda trail: seen.append(trail.id), only="team")
+        assert seen == shared

@@ -32,7 +32,7 @@ def test_a_match_is_exact_but_for_case_spacing_and_form(text, titles):
     node.capture("three", body="pass=xhunter2x, das WÖRTERBUCH der Welt")
     node.capture("four", body="把数据库迁移 ﾃﾞｰﾀﾍﾞｰｽ")
     node.capture("the vault key", tags=["homelab"], sensitivity=Sensitivity.SECRET)
-    matcher = Matcher(text, None, None, secrets=True)
+    matcher = Matcher(text, None, secrets=True)
     for trail in node.trails():
         matcher.visit(trail)
     assert matcher.found == [node.trail(title).document for title in titles]
