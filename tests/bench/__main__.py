@@ -1,6 +1,6 @@
 """Measure memlane and its peers, and print the figures as Markdown tables.
 
-It needs Linux, MEMLANE_SHARED, 10 GB in FOLDER, and about an hour with nothing else running.
+It needs Linux, MEMLANE_SHARED, 10 GB in FOLDER, and about two hours with nothing else running.
 Each part's results are kept in FOLDER, so the table can be printed after running only some.
 """
 

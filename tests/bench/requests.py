@@ -126,7 +126,9 @@ class Requests:
         named, bare = [(name,) for name in self.names], [()] * 10
         own = [(device.call("status")["listening"],)]
         sessions = [("--session", id_) for id_ in self.sessions[20:]]
-        projects = [(f"project{n}",) for n in range(10, 15)]
+        # A small history lacks some projects, and the long jobs use those with one digit.
+        names = (each["name"] for each in device.call("project/list")["projects"])
+        projects = [(name,) for name in names if name[-2:].isdigit()][:5]
         commands = {
             "recall": [(query,) for query in self.queries[-40:]],
             "capture": [(self.note(query),) for query in few],
@@ -145,7 +147,7 @@ class Requests:
             **dict.fromkeys(("sessions", "project list", "injections", "config"), bare),
             "config, to set": [("hooks_off", "edit"), ("hooks_off", "--unset")] * 3,
             **dict.fromkeys(("project exclude", "project include"), projects),
-            "project alias": [("project18", "project19")],
+            "project alias": [projects[0] + projects[1]],
             "recovery-key": [("--yes",)] * 5,
             "exec": [("true",)] * 10,
             **dict.fromkeys(("timeline", "status", "sync", "invite", "lane list"), bare),
