@@ -6,7 +6,6 @@ from itertools import count
 
 from tests.bench.measuring import Shim, time_each
 
-PROJECT = "/work-area/project3"
 NARROW = [{"after": "2026-01-01"}, {"project": "project3"}, {"as_of": "2999"}, {"role": "user"}]
 FILES = [f"src/module{n}.py" for n in range(20)]
 
@@ -18,6 +17,9 @@ class Requests:
         # The newest few sessions lose their shards to the requests that retract and forget.
         sessions = device.call("sessions", limit=40, offset=5)["sessions"]
         self.sessions = [each["id"] for each in sessions]
+        # Shards that were written singly are notes, and a hand-off needs an imported session.
+        self.project = max(sessions[:20], key=lambda each: bool(each["files"]))["project"]
+        self.folder = f"/work-area/{self.project}"
         self.names = [f"name{n}" for n in range(5)]
         self._serial = count()
 
@@ -66,7 +68,7 @@ class Requests:
         }
 
         def send(name, event):
-            usual = {"cwd": PROJECT, "session_id": str(uuid.uuid4())}
+            usual = {"cwd": self.folder, "session_id": str(uuid.uuid4())}
             return self.device.run("hook", name, input=json.dumps(usual | event)).stdout
 
         assert send("session-start", {}), "the hooks do not know the project"
@@ -92,13 +94,13 @@ class Requests:
             "forget": [{"ids": [id_], "yes": True} for id_ in self.spare(20)],
             "forget, preview by text": [{"matching": query} for query in few[:3]],
             "forget, preview of a session": by_session,
-            "forget, preview of a project": [{"project": "project3"}] * 3,
-            "share, preview of a project": [{"project": "project3", "lane": "team"}] * 3,
+            "forget, preview of a project": [{"project": self.project}] * 3,
+            "share, preview of a project": [{"project": self.project, "lane": "team"}] * 3,
             "redact, preview": [{"text": query} for query in few[:3]],
             **dict.fromkeys(("handoff", "show/session", "export/session"), by_session),
-            "sessions, of a project": [{"project": "project3"}] * 20,
+            "sessions, of a project": [{"project": self.project}] * 20,
             "blame": [{"path": path} for path in FILES],
-            "session_start": [{"cwd": PROJECT}] * 20,
+            "session_start": [{"cwd": self.folder}] * 20,
             "exec": [{"command": "true", "cwd": str(device.user_home)}] * 20,
             **dict.fromkeys(("timeline", "activity", "facets", "status", "health"), [{}] * 20),
             **dict.fromkeys(("progress", "sources", "sync", "lane/list"), [{}] * 20),
@@ -126,9 +128,7 @@ class Requests:
         named, bare = [(name,) for name in self.names], [()] * 10
         own = [(device.call("status")["listening"],)]
         sessions = [("--session", id_) for id_ in self.sessions[20:]]
-        # A small history lacks some projects, and the long jobs use those with one digit.
-        names = (each["name"] for each in device.call("project/list")["projects"])
-        projects = [(name,) for name in names if name[-2:].isdigit()][:5]
+        projects = [(each["domain"],) for each in device.call("project/list")["projects"][:5]]
         commands = {
             "recall": [(query,) for query in self.queries[-40:]],
             "capture": [(self.note(query),) for query in few],
@@ -143,11 +143,11 @@ class Requests:
             "share, a session": [(*each, "--lane", "team", "--yes") for each in sessions[:10]],
             "forget, a session": [(*each, "--yes") for each in sessions[10:15]],
             "blame": [(path,) for path in FILES[:10]],
-            "handoff": [("--project", "project3")] * 10,
+            "handoff": [("--project", self.project)] * 10,
             **dict.fromkeys(("sessions", "project list", "injections", "config"), bare),
             "config, to set": [("hooks_off", "edit"), ("hooks_off", "--unset")] * 3,
             **dict.fromkeys(("project exclude", "project include"), projects),
-            "project alias": [projects[0] + projects[1]],
+            "project alias": [projects[3] + projects[4]],
             "recovery-key": [("--yes",)] * 5,
             "exec": [("true",)] * 10,
             **dict.fromkeys(("timeline", "status", "sync", "invite", "lane list"), bare),

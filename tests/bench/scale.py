@@ -87,6 +87,7 @@ def scan_edits(device, folder, shards, seed):
 def time_long_work(device, queries, folder):
     """Each long job's seconds and peak memory, and how recall and capture fare meanwhile."""
     found, backup = {}, device.user_home / "backup"
+    project = ("--project", device.call("project/list")["projects"][2]["domain"])
 
     def run(name, on, *words, typed=""):
         print(name, file=sys.stderr, flush=True)
@@ -100,7 +101,7 @@ def time_long_work(device, queries, folder):
 
     run("export", device, "export")
     notes = device.user_home / "notes"
-    run("export Markdown", device, "export", "--markdown", notes, "--project", "project4")
+    run("export Markdown", device, "export", "--markdown", notes, *project)
     run("backup", device, "backup", backup)
     with another(folder, "restored") as other:
         run("restore", other, "restore", backup, "--yes")
@@ -115,8 +116,8 @@ def time_long_work(device, queries, folder):
     device.call("lane/revoke", lane=PERSONAL, member="recovered", yes=True)
     run("forget --matching", device, "forget", "--matching", "the current command", "--yes")
     run("redact", device, "redact", "--yes", typed="named library files")
-    run("share --project", device, "share", "--project", "project5", "--lane", "team", "--yes")
-    run("forget --project", device, "forget", "--project", "project5", "--copies", "--yes")
+    run("share --project", device, "share", *project, "--lane", "team", "--yes")
+    run("forget --project", device, "forget", *project, "--copies", "--yes")
     run("doctor --redact", device, "doctor", "--redact", "--yes")
     run("rebuild", device, "doctor", "--rebuild-index")
     with another(folder, "inviter") as other:
